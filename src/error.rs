@@ -44,7 +44,7 @@ pub enum ErrorKind {
     InvalidExpression,
     /// The device or the memory layout cannot do what was asked.
     Unsupported,
-    /// A driver, a run-time compiler or a device is not there.
+    /// A driver, a run-time compiler, a device, a file or an array in one is not there.
     NotFound,
     /// Matrices or queues from different contexts met in one operation.
     DeviceMismatch,
@@ -52,6 +52,12 @@ pub enum ErrorKind {
     Compilation,
     /// The device or its driver reported a fault.
     Device,
+    /// The operating system, a reader or a writer failed.
+    Io,
+    /// A file is cut, damaged or of another format.
+    InvalidFile,
+    /// A file holds another element type than the one that was asked for.
+    TypeMismatch,
 }
 
 /// A message with `{}` where its numbers go, so that it needs no allocator.
@@ -109,7 +115,7 @@ impl Error {
         Self(report(kind, Template { text, numbers }))
     }
 
-    #[cfg(feature = "cpu")]
+    #[cfg(any(feature = "cpu", feature = "npy", feature = "safetensors"))]
     #[cold]
     pub(crate) fn with_text(kind: ErrorKind, text: fmt::Arguments<'_>) -> Self {
         Self(report(kind, text))

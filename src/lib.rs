@@ -26,6 +26,7 @@
 //! | your own operations, several destinations | [`Custom`], [`Update2`] |
 //! | what an operator accepts | [`Operand`] |
 //! | devices | [`device`] |
+//! | `.npy`, `.npz` and safetensors files | the module `io`, with features `npy` and `safetensors` |
 //!
 //! Methods that can fail return [`Result`]. Only operators, indexing and `clone` panic, with the
 //! message of the [`Error`] that their checked twin returns.
@@ -41,6 +42,9 @@ mod error;
 mod expr;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 mod gpu_extras;
+mod interop;
+#[cfg(any(feature = "npy", feature = "safetensors"))]
+pub mod io;
 mod linalg;
 mod matrix;
 mod node;
@@ -79,5 +83,4 @@ pub mod prelude {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+mod manual;

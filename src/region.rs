@@ -73,6 +73,12 @@ impl Region {
         Ok(Self { row_stride, ..Self::dense(base, (rows, cols)) })
     }
 
+    /// Someone else's host memory, whose first element is at `first`.
+    #[cfg(any(feature = "ndarray", all(feature = "nalgebra", feature = "cpu")))]
+    pub fn strided<T: Element>(first: *const T, dims: (usize, usize), strides: [isize; 2]) -> Self {
+        Self { row_stride: strides[0], col_stride: strides[1], ..Self::dense(first, dims) }
+    }
+
     /// The same region, with what its types say made plain to the optimiser.
     #[inline(always)]
     pub fn known<T: Element, S: Shape>(self) -> Self {

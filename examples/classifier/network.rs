@@ -1,7 +1,13 @@
 //! A two-layer perceptron and its Adam optimiser, on any device.
 
+use std::path::Path;
+
 use fusemat::Result;
+use fusemat::io::{Bundle, Safetensors};
 use fusemat::prelude::*;
+
+/// What each layer's weights and biases are called in a file.
+const NAMES: [[&str; 2]; 2] = [["hidden.weight", "hidden.bias"], ["output.weight", "output.bias"]];
 
 /// Weights or biases, with their gradient and Adam's two averages.
 struct Parameter<D: Backend> {
@@ -12,11 +18,9 @@ struct Parameter<D: Backend> {
 }
 
 impl<D: Backend> Parameter<D> {
-    fn new(device: &D, shape: (usize, usize), spread: f32, random: &mut Random) -> Result<Self> {
-        let (value, zeros) = ((random.normal::<f32, _, _>(device, shape) * spread).eval()?, || {
-            Matrix::zeros(device, shape)
-        });
-        Ok(Self { value, gradient: zeros()?, mean: zeros()?, square: zeros()? })
+    fn new(value: Matrix<f32, D>) -> Result<Self> {
+        let zeros = || Matrix::zeros(value.device(), value.shape());
+        Ok(Self { gradient: zeros()?, mean: zeros()?, square: zeros()?, value })
     }
 
     /// One pass over all four matrices. `step` counts from 1.
@@ -51,13 +55,36 @@ impl<D: Backend> Network<D> {
         [inputs, hidden, classes]: [usize; 3],
         random: &mut Random,
     ) -> Result<Self> {
+        let mut drawn = |shape, spread: f32| {
+            Parameter::new((random.normal::<f32, _, _>(device, shape) * spread).eval()?)
+        };
         let mut layer = |from: usize, to| -> Result<_> {
-            Ok([
-                Parameter::new(device, (from, to), (2.0 / from as f32).sqrt(), random)?,
-                Parameter::new(device, (1, to), 0.1, random)?,
-            ])
+            Ok([drawn((from, to), (2.0 / from as f32).sqrt())?, drawn((1, to), 0.1)?])
         };
         Ok(Self { layers: [layer(inputs, hidden)?, layer(hidden, classes)?], steps: 0 })
+    }
+
+    pub fn load(device: &D, path: &Path) -> Result<Self> {
+        let mut file = Safetensors::open(path)?;
+        let mut layer = |[weights, biases]: [&str; 2]| -> Result<_> {
+            Ok([
+                Parameter::new(file.array(weights)?.load(device)?)?,
+                Parameter::new(file.array(biases)?.load(device)?)?,
+            ])
+        };
+        Ok(Self { layers: [layer(NAMES[0])?, layer(NAMES[1])?], steps: 0 })
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let named = NAMES.as_flattened().iter().zip(self.layers.as_flattened());
+        named
+            .fold(Bundle::new(), |all, (name, part)| all.with(name, &part.value))
+            .write_safetensors(path)
+    }
+
+    /// Makes the network multiply its inputs by `factor` itself.
+    pub fn scale_inputs(&mut self, factor: f32) {
+        self.layers[0][0].value *= factor;
     }
 
     pub fn batch(&self, rows: usize) -> Result<Batch<D>> {
@@ -83,10 +110,10 @@ impl<D: Backend> Network<D> {
     }
 
     /// The likeliest class of each row.
-    pub fn predict(&self, inputs: &Matrix<f32, D>) -> Result<Vec<u64>> {
+    pub fn predict(&self, inputs: &Matrix<f32, D>) -> Result<Matrix<u64, D>> {
         let mut batch = self.batch(inputs.dims().0)?;
         self.forward(inputs, &mut batch)?;
-        batch.scores.rowwise().argmax()?.to_vec()
+        batch.scores.rowwise().argmax()?.with_shape((inputs.dims().0, 1))
     }
 
     /// One step on the cross-entropy, for a column of labels. It allocates no matrix and waits

@@ -224,14 +224,14 @@ pub trait Primitives: Device {
         }
     }
 
-    /// The storage's own vector, if it has one to give.
+    /// The storage's own vector and where the elements start in it, if it has one to give.
     ///
     /// # Safety
     /// Each element has been written.
     #[cfg(feature = "std")]
     unsafe fn surrender<T: Element, S: Shape>(
         _storage: &mut Self::Storage<T, S>,
-    ) -> Option<std::vec::Vec<T>> {
+    ) -> Option<(std::vec::Vec<T>, usize)> {
         None
     }
 }

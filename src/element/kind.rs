@@ -55,6 +55,27 @@ impl Kind {
         }
     }
 
+    /// The name of the Rust type.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Bool => "bool",
+            Self::I8 => "i8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::U8 => "u8",
+            Self::U16 => "u16",
+            Self::U32 => "u32",
+            Self::U64 | Self::Position => "u64",
+            Self::F16 => "f16",
+            Self::Bf16 => "bf16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::C32 => "Complex<f32>",
+            Self::C64 => "Complex<f64>",
+        }
+    }
+
     /// The type of the real part.
     pub const fn part(self) -> Self {
         match self {

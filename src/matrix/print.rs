@@ -115,7 +115,7 @@ macro_rules! printing {
         impl<T: Element, D: Backend, S: Shape> fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 let (rows, cols) = self.dims();
-                writeln!(f, "{rows}×{cols} {} on {:?}", core::any::type_name::<T>(), self.device())?;
+                writeln!(f, "{rows}×{cols} {} on {:?}", T::KIND.name(), self.device())?;
                 print(self.as_view(), f)
             }
         }

@@ -114,9 +114,17 @@ mod vectors {
         ///
         /// # Errors
         /// The host is out of memory, or the device reports a fault.
-        pub fn into_vec(mut self) -> Result<Vec<T>> {
+        pub fn into_vec(self) -> Result<Vec<T>> {
+            let (mut elements, start) = self.into_padded_vec()?;
+            elements.drain(..start);
+            Ok(elements)
+        }
+
+        /// A vector that ends with the elements, and where they start in it.
+        pub(crate) fn into_padded_vec(mut self) -> Result<(Vec<T>, usize)> {
             // SAFETY: a matrix's elements have been written; if they are taken, it is only dropped.
-            unsafe { D::surrender::<T, S>(&mut self.storage) }.map_or_else(|| self.to_vec(), Ok)
+            unsafe { D::surrender::<T, S>(&mut self.storage) }
+                .map_or_else(|| Ok((self.to_vec()?, 0)), Ok)
         }
     }
 }

@@ -106,7 +106,7 @@ impl Primitives for Cpu {
         Ok(Heap::from(elements))
     }
 
-    unsafe fn surrender<T: Element, S: Shape>(storage: &mut Heap<T>) -> Option<Vec<T>> {
+    unsafe fn surrender<T: Element, S: Shape>(storage: &mut Heap<T>) -> Option<(Vec<T>, usize)> {
         // SAFETY: the caller says that each element has been written.
         Some(unsafe { storage.take() })
     }

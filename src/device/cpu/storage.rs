@@ -3,6 +3,7 @@
 use core::mem::{self, ManuallyDrop, MaybeUninit};
 use std::vec::Vec;
 
+use crate::element::Element;
 use crate::error::Result;
 use crate::shape::{element_count, reserve};
 
@@ -18,7 +19,7 @@ pub struct Heap<T> {
     start: usize,
 }
 
-impl<T: Copy> Heap<T> {
+impl<T: Element> Heap<T> {
     #[inline]
     pub(super) fn uninit(dims: (usize, usize)) -> Result<Self> {
         let count = element_count::<T>(dims)?;
@@ -42,15 +43,21 @@ impl<T: Copy> Heap<T> {
         self.buffer.as_mut_ptr().wrapping_add(self.start).cast()
     }
 
-    /// Moves the elements out, within their allocation.
+    /// Gives up the vector, and says where the elements start in it.
     ///
     /// # Safety
     /// Each element has been written.
-    pub(super) unsafe fn take(&mut self) -> Vec<T> {
-        self.buffer.drain(..mem::take(&mut self.start));
+    pub(super) unsafe fn take(&mut self) -> (Vec<T>, usize) {
+        let start = mem::take(&mut self.start);
+        self.buffer[..start].fill(MaybeUninit::new(T::NIL));
         let mut buffer = ManuallyDrop::new(mem::take(&mut self.buffer));
         // SAFETY: `MaybeUninit<T>` has the layout of `T`, and these hold values.
-        unsafe { Vec::from_raw_parts(buffer.as_mut_ptr().cast(), buffer.len(), buffer.capacity()) }
+        (
+            unsafe {
+                Vec::from_raw_parts(buffer.as_mut_ptr().cast(), buffer.len(), buffer.capacity())
+            },
+            start,
+        )
     }
 }
 

@@ -43,20 +43,9 @@ use put;
 fn name(kind: Kind) -> &'static str {
     match kind {
         Kind::Bool => "b8",
-        Kind::I8 => "i8",
-        Kind::I16 => "i16",
-        Kind::I32 => "i32",
-        Kind::I64 => "i64",
-        Kind::U8 => "u8",
-        Kind::U16 => "u16",
-        Kind::U32 => "u32",
-        Kind::U64 | Kind::Position => "u64",
-        Kind::F16 => "f16",
-        Kind::Bf16 => "bf16",
-        Kind::F32 => "f32",
-        Kind::F64 => "f64",
         Kind::C32 => "c32",
         Kind::C64 => "c64",
+        _ => kind.name(),
     }
 }
 

@@ -1,0 +1,75 @@
+//! Elements to and from the bytes of a file, a piece at a time.
+
+use std::io::{Read, Write};
+use std::vec::Vec;
+
+use super::error;
+use super::file::io_error;
+use crate::device::Backend;
+use crate::element::{Element, Kind, cast};
+use crate::error::Result;
+use crate::matrix::View;
+use crate::shape::Shape;
+
+const PIECE_BYTES: usize = 1 << 20;
+
+fn swap_order(bytes: &mut [u8], kind: Kind) {
+    bytes.chunks_exact_mut(kind.part().size()).for_each(<[u8]>::reverse);
+}
+
+/// Appends `count` values that are stored as `U`. The vector grows only as they arrive.
+pub fn read<U: Element, T: Element>(
+    reader: &mut dyn Read,
+    big_endian: bool,
+    count: usize,
+    elements: &mut Vec<T>,
+) -> Result<()> {
+    let mut piece = std::vec![0; count.min(PIECE_BYTES / size_of::<U>()) * size_of::<U>()];
+    while elements.len() < count {
+        let (left, room) = (count - elements.len(), elements.capacity() - elements.len());
+        let len = left.min(piece.len() / size_of::<U>());
+        let bytes = &mut piece[..len * size_of::<U>()];
+        reader.read_exact(bytes).map_err(io_error)?;
+        if room < len && elements.try_reserve_exact(elements.len().clamp(len, left)).is_err() {
+            return Err(error!(OutOfMemory, "cannot allocate its {count} elements"));
+        }
+        if big_endian != cfg!(target_endian = "big") {
+            swap_order(bytes, U::KIND);
+        }
+        if U::KIND == Kind::Bool {
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        elements.extend(bytes.chunks_exact(size_of::<U>()).map(|bytes| {
+            // SAFETY: these are as many bytes as a `U` has. Any bits are a number, and each `bool`
+            // was just made 0 or 1.
+            cast::<U, T>(unsafe { bytes.as_ptr().cast::<U>().read_unaligned() })
+        }));
+    }
+    Ok(())
+}
+
+/// Writes the elements in row-major order, least significant byte first.
+pub fn write<T: Element, D: Backend, S: Shape>(
+    view: View<'_, T, D, S>,
+    writer: &mut dyn Write,
+) -> Result<()> {
+    let ((rows, cols), most) = (view.dims(), PIECE_BYTES / size_of::<T>());
+    if rows == 0 || cols == 0 {
+        return Ok(());
+    }
+    let (height, width) = ((most / cols).max(1), cols.min(most));
+    for row in (0..rows).step_by(height) {
+        for col in (0..cols).step_by(width) {
+            let dims = (height.min(rows - row), width.min(cols - col));
+            let mut piece = view.block((row, col), dims)?.to_vec()?;
+            let len = size_of_val(piece.as_slice());
+            // SAFETY: elements have no padding, and the vector is only dropped after this.
+            let bytes = unsafe { core::slice::from_raw_parts_mut(piece.as_mut_ptr().cast(), len) };
+            if cfg!(target_endian = "big") {
+                swap_order(bytes, T::KIND);
+            }
+            writer.write_all(bytes).map_err(io_error)?;
+        }
+    }
+    Ok(())
+}

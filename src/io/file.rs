@@ -1,0 +1,63 @@
+//! Opens and replaces files, and puts their names in errors.
+
+use core::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, BufWriter};
+use std::path::Path;
+use std::string::{String, ToString};
+use std::vec::Vec;
+
+use super::error;
+use crate::error::{Error, Result};
+
+/// What errors call a reader that has no path.
+pub const READER: &str = "the input";
+
+pub fn io_error(cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::UnexpectedEof => error!(InvalidFile, "it is cut short"),
+        io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => error!(InvalidFile, "{cause}"),
+        io::ErrorKind::NotFound => error!(NotFound, "{cause}"),
+        _ => error!(Io, "{cause}"),
+    }
+}
+
+/// Does `work`, and begins its error with `origin`.
+pub fn about<R>(origin: impl Display, work: impl FnOnce() -> Result<R>) -> Result<R> {
+    work().map_err(|cause| Error::with_text(cause.kind(), format_args!("{origin}: {cause}")))
+}
+
+/// The file, and its name for errors.
+pub fn open(path: &Path) -> Result<(File, String)> {
+    let origin = path.display().to_string();
+    Ok((about(&origin, || File::open(path).map_err(io_error))?, origin))
+}
+
+/// The error for a name that is not among `names`.
+pub fn no_such_array(name: &str, names: &[String]) -> Error {
+    let shown: Vec<_> = names.iter().take(20).collect();
+    error!(NotFound, "it has no array called {name:?}; its {} begin with {shown:?}", names.len())
+}
+
+/// Has `write` fill a new file, which then takes the place and the permissions of the old one.
+pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+    about(format_args!("cannot write {}", path.display()), || {
+        // A link keeps pointing at the file.
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let old = fs::metadata(&path).ok();
+        if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
+            return Err(error!(Io, "it is read-only, or not a regular file"));
+        }
+        let new = tempfile::Builder::new()
+            .make_in(path.parent().unwrap_or(&path), |path| File::create_new(path))
+            .map_err(io_error)?;
+        if let Some(old) = old {
+            new.as_file().set_permissions(old.permissions()).map_err(io_error)?;
+        }
+        let mut buffered = BufWriter::new(new.as_file());
+        write(&mut buffered)?;
+        let flushed = buffered.into_inner().map_err(|failure| failure.into_error());
+        flushed.and_then(File::sync_all).map_err(io_error)?;
+        new.persist(&path).map(drop).map_err(|failure| io_error(failure.error))
+    })
+}

@@ -1,0 +1,37 @@
+//! Matrices in files: NumPy's `.npy` and `.npz` (feature `npy`), and safetensors.
+//!
+//! | to | use |
+//! |---|---|
+//! | read or write one `.npy` | `Matrix::read_npy`, `Matrix::write_npy` |
+//! | look at an array first, fold its axes or cast it | [`Stored`] |
+//! | read named arrays | `Npz`, `Safetensors` |
+//! | write named arrays | [`Bundle`] |
+//!
+//! An error begins with the name of its file. A write to a path replaces the old file only once
+//! the new one is complete.
+
+mod bundle;
+mod bytes;
+mod file;
+#[cfg(feature = "npy")]
+mod npy;
+#[cfg(feature = "npy")]
+mod npz;
+#[cfg(feature = "safetensors")]
+mod safetensors;
+mod stored;
+
+pub use bundle::Bundle;
+#[cfg(feature = "npy")]
+pub use npz::Npz;
+#[cfg(feature = "safetensors")]
+pub use safetensors::Safetensors;
+pub use stored::Stored;
+
+/// An error of the given kind with a formatted message.
+macro_rules! error {
+    ($kind:ident, $($format:tt)*) => {
+        $crate::Error::with_text($crate::ErrorKind::$kind, format_args!($($format)*))
+    };
+}
+use error;

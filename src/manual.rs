@@ -1,0 +1,24 @@
+//! Makes the code in the manual doctests. A page runs when the features that it uses are on.
+
+macro_rules! pages {
+    ($($name:ident $path:literal $(if $($feature:literal)+)?;)*) => {$(
+        #[cfg(all(feature = "cpu", feature = "stack" $($(, feature = $feature)+)?))]
+        #[doc = include_str!(concat!("../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme "README.md";
+    features "features.md";
+    architecture "docs/architecture.md";
+    devices "docs/devices.md";
+    embedded "docs/embedded.md";
+    files "docs/files.md" if "npy" "safetensors" "serde";
+    guide "docs/guide.md";
+    interop "docs/interop.md" if "ndarray" "nalgebra" "custos" "approx";
+    migration "docs/migration.md";
+    numerics "docs/numerics.md";
+    performance "docs/performance.md";
+    testing "docs/testing.md";
+}
