@@ -18,6 +18,14 @@ need_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
+# Installs Python packages in a folder of that name, and puts them on the paths.
+need_python() {
+    local folder=$TOOLS/python-$1
+    shift
+    [ -d "$folder" ] || python3 -m pip install --quiet --disable-pip-version-check --target "$folder" "$@"
+    export PYTHONPATH=$folder${PYTHONPATH:+:$PYTHONPATH} PATH=$folder/bin:$PATH
+}
+
 # Runs tests with every feature on, OpenCL on whatever the machine has, and CUDA emulated.
 all_features() {
     tests/cuda/emulator/run cargo test --locked --all-features "$@"

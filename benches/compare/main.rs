@@ -1,26 +1,38 @@
 //! Prints, as Markdown, how long each peer takes over how long fusemat takes.
 //!
-//! `cargo bench -- WORD...` keeps the rows whose table title and label contain every word.
+//! `cargo bench -- WORD...` keeps the rows whose table title and label contain every word. The
+//! peers in other languages take part when benches/run starts it.
 
 #[cfg(feature = "cuda")]
 mod cuda;
+mod foreign;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 mod gpu;
+mod layouts;
+mod limits;
 mod measure;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod row;
 mod small;
 mod statements;
+mod tasks;
 mod toolbox;
+mod types;
 
 fn main() {
     let (level, threads) = (fusemat::device::SimdLevel::current(), rayon::current_num_threads());
-    println!("{level:?}, {threads} threads. Each figure is the peer's time over ours.");
-    statements::run();
+    println!("`Cpu` uses {level:?} and {threads} threads.");
+    let foreign = &foreign::Foreign::start();
+    statements::run(foreign);
+    types::run(foreign);
+    layouts::run(foreign);
+    tasks::run(foreign);
+    limits::run();
     small::run();
     toolbox::run();
     #[cfg(feature = "opencl")]
-    opencl::run();
+    opencl::run(foreign);
     #[cfg(feature = "cuda")]
     cuda::run();
 }

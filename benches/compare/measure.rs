@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 /// The least time that one sample lasts.
 const SAMPLE: Duration = Duration::from_millis(3);
 /// Rounds go on for about this long, within the limits below.
-const ROW: Duration = Duration::from_millis(700);
-const ROUNDS: (usize, usize) = (7, 31);
+const ROW: Duration = Duration::from_millis(900);
+const ROUNDS: (usize, usize) = (5, 31);
 
 /// One way to do a row's work: it is told how many times, and says how long that took.
 pub struct Contender<'a> {
@@ -40,7 +40,9 @@ impl Contender<'_> {
 
     /// Warms up, and finds how many repeats fill a sample.
     fn calibrate(&mut self) -> u64 {
-        self.time(1);
+        if self.time(1) > 10 * SAMPLE && self.time(1) > SAMPLE {
+            return 1;
+        }
         let mut count = 1;
         while self.time(count) < SAMPLE {
             count *= 2;
@@ -97,6 +99,10 @@ impl Table {
             for ((contender, &count), samples) in
                 contenders.iter_mut().zip(&counts).zip(&mut samples)
             {
+                // The others have just emptied the caches and let its threads sleep.
+                if samples.last().is_none_or(|&last| last < SAMPLE.as_secs_f64()) {
+                    contender.time(count.div_ceil(4));
+                }
                 samples.push(contender.time(count).as_secs_f64() / count as f64);
             }
         }
@@ -143,7 +149,7 @@ impl Drop for Table {
     }
 }
 
-fn show_time(seconds: f64) -> String {
+pub fn show_time(seconds: f64) -> String {
     match seconds {
         ..1e-6 => format!("{:.1} ns", seconds * 1e9),
         ..1e-3 => format!("{:.1} µs", seconds * 1e6),

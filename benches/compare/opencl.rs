@@ -8,6 +8,7 @@ use std::time::Instant;
 use cl3::{command_queue, event, kernel, program};
 use fusemat::prelude::*;
 
+use crate::foreign::Foreign;
 use crate::gpu::{Operands, S, queued, statements};
 use crate::measure::{OURS, Table, timed};
 
@@ -229,11 +230,11 @@ fn products(gpu: &OpenCl) {
     std::mem::forget(library);
 }
 
-pub fn run() {
+pub fn run(foreign: &Foreign) {
     let gpu = &OpenCl::new(0).unwrap();
     println!("\nOpenCl is {gpu:?}.");
-    let mut table = Table::new("Statements on OpenCl", &[BY_HAND]);
-    for ((name, _, ours), body) in statements().into_iter().zip(BODIES) {
+    let mut table = Table::new("Statements on OpenCl", &[BY_HAND, "PyOpenCL"]);
+    for (index, ((name, _, ours), body)) in statements().into_iter().zip(BODIES).enumerate() {
         for n in [1024, 4096] {
             let label = format!("`{name}` {n}²");
             if !table.wants(&label) {
@@ -257,6 +258,12 @@ pub fn run() {
                 let by_hand = HandWritten::new(gpu, body, width, &mut operands.borrow_mut());
                 contenders.push(queued(BY_HAND, gpu, move || by_hand.enqueue(6)));
             }
+            contenders.extend(
+                foreign
+                    .prepare(&format!("opencl-{index} f32 {n} {n}"))
+                    .into_iter()
+                    .map(|idiom| idiom.1),
+            );
             table.row(&label, contenders);
         }
     }
