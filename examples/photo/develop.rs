@@ -58,10 +58,8 @@ impl<D: Backend> Darkroom<D> {
     ) -> Result<()> {
         let (shape, pixel) = (picture.shape(), self.channels);
 
-        let mut inner = self.toned.block_mut((1, pixel), shape)?;
-        inner.assign(picture.cast::<f32>())?;
-        inner *= settings.exposure.exp2() / 255.0;
-        inner.update(tone_curve)?;
+        let exposed = picture.cast::<f32>() * (settings.exposure.exp2() / 255.0);
+        self.toned.block_mut((1, pixel), shape)?.assign(tone_curve(exposed))?;
         self.repeat_edges()?;
 
         let shifted = |row, col| self.toned.block((row, col), shape);

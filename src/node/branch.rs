@@ -7,7 +7,6 @@ use crate::element::op::{Op, Predicate};
 use crate::element::ops::IsLargeAngle;
 use crate::element::{self, Class, Element, Kind, Repr};
 use crate::error::{Result, refuse};
-use crate::region::Region;
 
 /// The size of two operands together.
 #[inline(always)]
@@ -191,6 +190,7 @@ impl<U: Element, A: Node> Node for Cast<U, A> {
     type Elem = U;
     const SOURCES: usize = A::SOURCES;
     const COST: usize = A::COST + A::Elem::KIND.cost(2) + U::KIND.cost(2);
+    const PLAIN: bool = A::PLAIN && A::Elem::KIND as u8 == U::KIND as u8;
     const ANGLES: bool = A::ANGLES;
 
     #[inline(always)]
@@ -213,11 +213,6 @@ impl<U: Element, A: Node> Node for Cast<U, A> {
     #[inline(always)]
     fn constant(&self) -> Option<U> {
         self.a.constant().map(element::cast)
-    }
-
-    #[inline(always)]
-    fn plain(&self) -> Option<Region> {
-        self.a.plain().filter(|_| A::Elem::KIND == U::KIND)
     }
 }
 

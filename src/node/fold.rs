@@ -40,8 +40,63 @@ pub trait Fold: Copy + Sync {
     fn lift(value: Self::In, index: usize) -> Self::Summary;
     fn merge(a: Self::Summary, b: Self::Summary) -> Self::Summary;
     fn finish(&self, summary: Self::Summary, count: usize) -> Self::Out;
+    /// The summary of a few thousand values at most, of which the first has the index `first`.
+    #[inline(always)]
+    fn run(&self, values: &[Self::In], first: usize) -> Self::Summary {
+        in_lanes(
+            self,
+            values,
+            #[inline(always)]
+            |value, index| Self::lift(value, first + index),
+        )
+    }
     /// What a kernel must do, with the value that it starts from and its degrees of freedom.
     fn recipe(&self) -> (Recipe, f32, usize);
+}
+
+/// Merges what `lift` makes of each value and its place, in interleaved chains that become vector
+/// lanes.
+#[inline(always)]
+fn in_lanes<F: Fold>(
+    fold: &F,
+    values: &[F::In],
+    lift: impl Fn(F::In, usize) -> F::Summary,
+) -> F::Summary {
+    match values.len() {
+        0..16 => in_chains::<F, 1>(fold, values, lift),
+        16..128 => in_chains::<F, 8>(fold, values, lift),
+        _ => in_chains::<F, 32>(fold, values, lift),
+    }
+}
+
+#[inline(always)]
+fn in_chains<F: Fold, const LANES: usize>(
+    fold: &F,
+    values: &[F::In],
+    lift: impl Fn(F::In, usize) -> F::Summary,
+) -> F::Summary {
+    let (mut lanes, mut index) = ([fold.nothing(); LANES], 0);
+    let (whole, tail) = values.as_chunks::<LANES>();
+    for chunk in whole {
+        for lane in 0..LANES {
+            lanes[lane] = F::merge(lanes[lane], lift(chunk[lane], index + lane));
+        }
+        index += LANES;
+    }
+    // Hidden from the optimiser, which otherwise splits the loop above to suit this tree.
+    let mut lanes = if LANES > 1 { core::hint::black_box(lanes) } else { lanes };
+    let mut width = LANES / 2;
+    while width > 0 {
+        for lane in 0..width {
+            lanes[lane] = F::merge(lanes[lane], lanes[lane + width]);
+        }
+        width /= 2;
+    }
+    let mut total = lanes[0];
+    for (offset, &value) in tail.iter().enumerate() {
+        total = F::merge(total, lift(value, index + offset));
+    }
+    total
 }
 
 /// A [`Fold`] as data.
@@ -143,6 +198,28 @@ impl<F: Native + Element, Out: Element> Fold for Moments<F, Out> {
         let (count, gap) = (n + m, other_mean - mean);
         let step = gap * (m / if count > F::NIL { count } else { F::one() });
         [count, mean + step, squares + other_squares + gap * (n * step)]
+    }
+
+    /// Two passes over a run in cache spare each element the division in `merge`. They measure
+    /// from the first value, so that a large common part costs no digits.
+    #[inline(always)]
+    fn run(&self, values: &[F], _: usize) -> [F; 3] {
+        let Some(&origin) = values.first() else { return self.nothing() };
+        let (sum, count) =
+            (Monoid::<ops::Add, F, F>::new(0.0, Finish::Keep), F::of_int(values.len() as u64));
+        let mean = in_lanes(
+            &sum,
+            values,
+            #[inline(always)]
+            |value, _| value - origin,
+        ) / count;
+        let squares = in_lanes(
+            &sum,
+            values,
+            #[inline(always)]
+            |value, _| (value - origin - mean) * (value - origin - mean),
+        );
+        [count, origin + mean, squares]
     }
 
     #[inline(always)]

@@ -29,6 +29,7 @@ impl<T: Element> Node for Leaf<'_, T> {
     type Elem = T;
     const SOURCES: usize = 1;
     const COST: usize = 2 * size_of::<T>();
+    const PLAIN: bool = true;
 
     #[inline(always)]
     fn check(&self, _: Readable<'_>) -> Result<Extent> {
@@ -44,11 +45,6 @@ impl<T: Element> Node for Leaf<'_, T> {
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> T {
         // SAFETY: the caller numbers the sources in visiting order.
         unsafe { cursor.source(&self.region, slot) }
-    }
-
-    #[inline(always)]
-    fn plain(&self) -> Option<Region> {
-        Some(self.region)
     }
 }
 

@@ -38,6 +38,10 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     #[doc(hidden)]
     const ANGLES: bool = false;
 
+    /// Whether it only gives the elements of one matrix, unchanged.
+    #[doc(hidden)]
+    const PLAIN: bool = false;
+
     /// Finds whatever would make evaluation wrong, given the destinations that may be read.
     #[doc(hidden)]
     fn check(&self, readable: Readable<'_>) -> Result<Extent>;
@@ -57,13 +61,6 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     #[doc(hidden)]
     #[inline(always)]
     fn constant(&self) -> Option<Self::Elem> {
-        None
-    }
-
-    /// The matrix whose elements it gives unchanged, if that is all that it does.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn plain(&self) -> Option<Region> {
         None
     }
 }

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use std::vec::Vec;
 
-use super::kernel::{self, Stream, Tile};
+use super::kernel::{Rows, Stream, Tile};
 use super::simd::{self, Loop};
 use super::walk::{self, Job, MAX_STREAMS};
 use super::{Cpu, Heap, product, reduce, threads};
@@ -13,7 +13,7 @@ use crate::device::host::{host_primitives, lines};
 use crate::element::op::Machine;
 use crate::element::{Element, Float, Number};
 use crate::error::Result;
-use crate::node::{Axis, Fold, Node, Pass, for_each_source};
+use crate::node::{Axis, Fold, Node, Pass, Step, Visitor, for_each_source};
 use crate::region::Region;
 use crate::shape::{Shape, check_length};
 
@@ -45,20 +45,14 @@ impl Primitives for Cpu {
 
     #[inline(always)]
     unsafe fn run_pass<P: Pass>(&self, pass: &P, targets: &[Region]) -> Result<()> {
-        // SAFETY: the caller's promise; a dense matrix is one long row.
-        with_job(pass, targets, |job, dense| unsafe {
-            let len = job.rows * job.cols;
-            if dense && len < threads::MIN_SHARED_WORK / P::COST {
-                (job.kernel)(&Tile {
-                    pass: job.pass,
-                    streams: job.streams.as_ptr(),
-                    rows: 0..1,
-                    cols: 0..len,
-                });
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { P::TARGETS + P::SOURCES <= FEW } {
+                run::<P, FEW>(pass, targets)
             } else {
-                walk::run(job, P::COST);
+                run::<P, MAX_STREAMS>(pass, targets)
             }
-        });
+        };
         Ok(())
     }
 
@@ -71,14 +65,19 @@ impl Primitives for Cpu {
         axis: Axis,
         target: Region,
     ) -> Result<()> {
-        let (unused, plain) =
-            (Region::dense(core::ptr::null::<N::Elem>(), dims), node.plain().is_some());
-        let cost =
-            if plain { 2 * size_of::<F::Summary>() } else { N::COST + 3 * size_of::<F::Summary>() };
+        let (pass, unused) = ((*node, ()), [Region::dense(core::ptr::null::<N::Elem>(), dims)]);
+        let cost = if N::PLAIN {
+            2 * size_of::<F::Summary>()
+        } else {
+            N::COST + 3 * size_of::<F::Summary>()
+        };
         // SAFETY: the caller's promise.
-        with_job(&(*node, ()), &[unused], |job, _| unsafe {
-            reduce::run(job, cost, plain, *fold, axis, target)
-        });
+        let work = |job: Job<'_>| unsafe { reduce::run(job, cost, N::PLAIN, *fold, axis, target) };
+        if const { N::SOURCES < FEW } {
+            with_job::<_, FEW>(&pass, &unused, work)
+        } else {
+            with_job::<_, MAX_STREAMS>(&pass, &unused, work)
+        }
         Ok(())
     }
 
@@ -97,8 +96,7 @@ impl Primitives for Cpu {
 
     unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { product::run(product) };
-        Ok(())
+        unsafe { product::run(product) }
     }
 
     fn adopt<T: Element, S: Shape>(&self, elements: Vec<T>, shape: S) -> Result<Heap<T>> {
@@ -112,43 +110,79 @@ impl Primitives for Cpu {
     }
 }
 
-/// Lends `work` the job of a pass, and says whether all of its matrices are dense.
+/// Tables of this many streams spare most statements a stack probe.
+const FEW: usize = 32;
+
+/// Calls the kernel at once if the pass is small and dense, and so one long row.
+///
+/// # Safety
+/// As for `Primitives::run_pass`.
 #[inline(always)]
-fn with_job<P: Pass>(pass: &P, targets: &[Region], work: impl FnOnce(Job<'_>, bool)) {
+unsafe fn run<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region]) {
+    static ONE_ROW: [(isize, isize); MAX_STREAMS] = [(0, 1); MAX_STREAMS];
+    let mut starts = [const { MaybeUninit::<*mut u8>::uninit() }; ROOM];
+    let (mut count, mut dense, cols) = (0, true, targets[0].len());
+    let mut add = |region: &Region| {
+        starts[count].write(Stream::of(region).start);
+        count += 1;
+        dense &= region.is_dense();
+    };
+    targets.iter().for_each(&mut add);
+    for_each_source(pass, add);
+    let (starts, steps) = (starts.as_ptr().cast(), ONE_ROW.as_ptr());
+    // SAFETY: the caller's promise.
+    unsafe {
+        if dense && cols < threads::MIN_SHARED_WORK / P::COST {
+            let pass = (&raw const *pass).cast();
+            simd::dispatch::<Rows<P, ROOM>>()(&Tile { pass, starts, steps, rows: 1, cols });
+        } else {
+            with_job::<P, ROOM>(pass, targets, |job| walk::run(job, P::COST));
+        }
+    }
+}
+
+/// Lends `work` the job of a pass.
+#[inline(always)]
+fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl FnOnce(Job<'_>)) {
+    struct Table<const ROOM: usize> {
+        streams: [MaybeUninit<Stream>; ROOM],
+        count: usize,
+        reads_targets: bool,
+    }
+
+    impl<const ROOM: usize> Visitor for Table<ROOM> {
+        #[inline(always)]
+        fn source(&mut self, region: &Region) {
+            self.streams[self.count].write(Stream::of(region));
+            self.count += 1;
+        }
+
+        #[inline(always)]
+        fn step(&mut self, step: Step) {
+            self.reads_targets |= matches!(step, Step::Current { .. });
+        }
+    }
+
     const {
         assert!(
             P::TARGETS + P::SOURCES <= MAX_STREAMS,
             "a pass reads and writes at most 256 matrices"
         )
     };
-    // A small table spares most statements a stack probe.
-    if const { P::TARGETS + P::SOURCES <= 32 } {
-        with_table::<P, 32>(pass, targets, work);
-    } else {
-        with_table::<P, MAX_STREAMS>(pass, targets, work);
-    }
-}
-
-#[inline(always)]
-fn with_table<P: Pass, const ROOM: usize>(
-    pass: &P,
-    targets: &[Region],
-    work: impl FnOnce(Job<'_>, bool),
-) {
-    let mut table = [const { MaybeUninit::<Stream>::uninit() }; ROOM];
-    let (mut count, mut dense) = (0, true);
-    let mut add = |region: &Region| {
-        table[count].write(Stream::of(region));
-        count += 1;
-        dense &= region.is_dense();
-    };
-    targets.iter().for_each(&mut add);
-    for_each_source(pass, add);
-    // SAFETY: that many entries were just written.
-    let streams = unsafe { table[..count].assume_init_mut() };
-    let (kernel, pass, (rows, cols)) =
-        (kernel::select::<P, ROOM>(), (&raw const *pass).cast(), targets[0].dims());
-    work(Job { kernel, pass, streams, targets: P::TARGETS, rows, cols }, dense);
+    let mut table =
+        Table { streams: [const { MaybeUninit::uninit() }; ROOM], count: 0, reads_targets: false };
+    targets.iter().for_each(|target| table.source(target));
+    pass.visit(&mut table);
+    work(Job {
+        kernel: simd::dispatch::<Rows<P, ROOM>>(),
+        pass: (&raw const *pass).cast(),
+        // SAFETY: that many entries were just written.
+        streams: unsafe { table.streams[..table.count].assume_init_mut() },
+        targets: P::TARGETS,
+        reads_targets: table.reads_targets,
+        rows: targets[0].rows,
+        cols: targets[0].cols,
+    });
 }
 
 /// Shares the rows of a region, whose elements each cost `cost`, between threads.

@@ -3,10 +3,10 @@
 use core::cell::Cell;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
-use core::ops::Range;
+
 use core::ptr;
 
-use super::simd::{self, Compiled, Loop};
+use super::simd::{Compiled, Loop};
 use crate::element::Element;
 use crate::element::op::Machine;
 use crate::node::{Cursor, Pass};
@@ -41,30 +41,56 @@ impl Stream {
         down.wrapping_offset((col as isize).wrapping_mul(self.col_step))
     }
 
+    /// Rows of `cols` elements that follow each other with no gap.
+    pub fn dense(start: *mut u8, cols: usize, size: usize) -> Self {
+        Self { start, row_step: (cols * size) as isize, col_step: size as isize, size }
+    }
+
+    /// The part that starts at that position.
+    #[inline(always)]
+    pub fn from(&self, row: usize, col: usize) -> Self {
+        Self { start: self.address(row, col), ..*self }
+    }
+
+    #[inline(always)]
+    pub fn transposed(&self) -> Self {
+        Self { row_step: self.col_step, col_step: self.row_step, ..*self }
+    }
+
+    /// Whether rows of `cols` elements can be taken as one long row.
+    #[inline(always)]
+    pub fn rows_follow_on(&self, cols: usize) -> bool {
+        self.col_step.checked_mul(cols as isize) == Some(self.row_step)
+    }
+
+    /// Whether its neighbours in memory are in the next row, as in a transposed matrix.
+    #[inline(always)]
+    pub fn reads_down(&self) -> bool {
+        self.row_step != 0 && self.row_step.unsigned_abs() < self.col_step.unsigned_abs()
+    }
+
     #[inline(always)]
     pub fn has_dense_rows(&self) -> bool {
         self.col_step == self.size as isize || self.size == 0
     }
 }
 
-/// The part of a pass for one call of its kernel.
+/// The part of a pass for one call of its kernel, which takes all rows to be dense.
 pub(super) struct Tile {
     pub pass: *const (),
-    /// The destinations, then the sources. The kernel takes their rows to be dense.
-    pub streams: *const Stream,
-    pub rows: Range<usize>,
-    pub cols: Range<usize>,
+    /// Where it starts in each destination, and then in each source.
+    pub starts: *const *mut u8,
+    /// Their steps down and across.
+    pub steps: *const (isize, isize),
+    /// At least 1.
+    pub rows: usize,
+    pub cols: usize,
 }
 
 pub(super) type Kernel = Compiled<Tile>;
 
-/// The kernel of a pass with at most `ROOM` streams.
-#[inline(always)]
-pub(super) fn select<P: Pass, const ROOM: usize>() -> Kernel {
-    simd::dispatch::<Rows<P, ROOM>>()
-}
-
-struct Rows<P, const ROOM: usize>(PhantomData<P>);
+/// The loop of a pass with at most `ROOM` streams.
+pub(super) struct Rows<P, const ROOM: usize>(PhantomData<P>);
 
 impl<P: Pass, const ROOM: usize> Loop for Rows<P, ROOM> {
     type Args = Tile;
@@ -76,20 +102,19 @@ impl<P: Pass, const ROOM: usize> Loop for Rows<P, ROOM> {
         // The loop vectorises only if its stores cannot change the scalars or the addresses, so
         // it works on local copies of both.
         let mut starts = [MaybeUninit::<*mut u8>::uninit(); ROOM];
-        let mut steps = [MaybeUninit::<(isize, isize)>::uninit(); ROOM];
-        let (count, len) = (P::TARGETS + P::SOURCES, tile.cols.end - tile.cols.start);
+        let mut across = [MaybeUninit::<isize>::uninit(); ROOM];
+        let (count, mut rows, len) = (P::TARGETS + P::SOURCES, tile.rows, tile.cols);
         // SAFETY: the caller's promise. The first `count` entries are written before they are read.
         unsafe {
             let pass = *tile.pass.cast::<P>();
             for slot in 0..count {
-                let stream = &*tile.streams.add(slot);
-                starts[slot].write(stream.address(tile.rows.start, tile.cols.start));
-                steps[slot].write((stream.row_step, stream.col_step));
+                starts[slot].write(*tile.starts.add(slot));
+                across[slot].write((*tile.steps.add(slot)).1);
             }
-            for _ in tile.rows.clone() {
+            loop {
                 let row = Row {
                     starts: starts.as_ptr().cast(),
-                    steps: steps.as_ptr().cast(),
+                    across: across.as_ptr().cast(),
                     targets: P::TARGETS,
                 };
                 if const { P::ANGLES } {
@@ -97,10 +122,12 @@ impl<P: Pass, const ROOM: usize> Loop for Rows<P, ROOM> {
                 } else {
                     row.run::<P, M, true>(&pass, 0, len);
                 }
-                for slot in 0..count {
-                    starts[slot].write(
-                        starts[slot].assume_init().wrapping_offset(steps[slot].assume_init().0),
-                    );
+                rows -= 1;
+                if rows == 0 {
+                    return;
+                }
+                for (slot, start) in starts[..count].iter_mut().enumerate() {
+                    start.write(start.assume_init().wrapping_offset((*tile.steps.add(slot)).0));
                 }
             }
         }
@@ -112,8 +139,8 @@ impl<P: Pass, const ROOM: usize> Loop for Rows<P, ROOM> {
 struct Row {
     /// Where it starts in each destination, and then in each source.
     starts: *const *mut u8,
-    /// Their steps down and across.
-    steps: *const (isize, isize),
+    /// Their steps from one column to the next.
+    across: *const isize,
     targets: usize,
 }
 
@@ -208,8 +235,8 @@ impl<M: Machine, const STORED: bool> Cursor for Lane<M, STORED> {
     unsafe fn position(&self, _: &Region, slot: usize) -> u64 {
         let stream = self.row.targets + slot;
         // SAFETY: the stream exists.
-        let (start, (_, across)) =
-            unsafe { (*self.row.starts.add(stream), *self.row.steps.add(stream)) };
+        let (start, across) =
+            unsafe { (*self.row.starts.add(stream), *self.row.across.add(stream)) };
         (start.addr() + self.index * across as usize) as u64
     }
 

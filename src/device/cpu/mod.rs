@@ -1,7 +1,7 @@
 //! Heap matrices, with SIMD chosen at run time and threads where they pay.
 //!
 //! Only the innermost loop (`kernel`) is compiled for each expression, and it handles only rows
-//! whose elements are adjacent. Layouts (`walk`, `stage`) and `threads` are compiled once.
+//! whose elements are adjacent. Layouts (`walk`, `stage`, `copy`) and `threads` are compiled once.
 
 use super::Device;
 use crate::element::Element;
@@ -10,13 +10,15 @@ use crate::shape::Shape;
 cfg_if::cfg_if! {
     if #[cfg(feature = "cpu")] {
         mod backend;
+        mod copy;
         mod kernel;
         mod product;
         mod reduce;
         mod simd;
         mod stage;
         mod storage;
-        mod threads;
+
+mod threads;
         mod walk;
 
         pub use simd::SimdLevel;

@@ -8,14 +8,28 @@ use super::threads;
 use crate::device::Product;
 use crate::element::op::Machine;
 use crate::element::{Element, Kind, Number, Repr, cast, combine, ops};
+use crate::error::{Result, refuse};
+
+/// The most rows and columns of the result in one call, which bounds its working memory.
+const BLOCK: usize = 2048;
 
 /// # Safety
 /// As for `Primitives::matmul`.
-pub(super) unsafe fn run<T: Number>(product: &Product<T>) {
+pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
     let Product { a, b, c, .. } = *product;
     let work = c.len().saturating_mul(a.cols).saturating_mul(size_of::<T>()) / 4 * 3;
-    let plain = simd::dispatch::<Plain<T>>();
-    let run_part = |rows: Range<usize>, cols: Range<usize>| {
+    let threads = if threads::may_share(work) { rayon::current_num_threads() } else { 1 };
+    let (is_tuned, plain) = (
+        matches!(T::KIND, Kind::F32 | Kind::F64 | Kind::C32 | Kind::C64),
+        simd::dispatch::<Plain<T>>(),
+    );
+    if is_tuned {
+        check_room(
+            threads * (c.rows.min(BLOCK) + c.cols.min(BLOCK)) * a.cols.min(1024) * size_of::<T>(),
+            c.dims(),
+        )?;
+    }
+    let run_block = |rows: Range<usize>, cols: Range<usize>| {
         let part = Product {
             a: a.part(rows.clone(), 0..a.cols),
             b: b.part(0..b.rows, cols.clone()),
@@ -23,24 +37,42 @@ pub(super) unsafe fn run<T: Number>(product: &Product<T>) {
             ..*product
         };
         // SAFETY: a part of a product is a product, and parts of `c` are disjoint.
-        unsafe {
-            if const { matches!(T::KIND, Kind::F32 | Kind::F64 | Kind::C32 | Kind::C64) } {
-                tuned(&part)
-            } else {
-                plain(&part)
-            }
+        unsafe { if is_tuned { tuned(&part) } else { plain(&part) } }
+    };
+    let run_part = |rows: Range<usize>, cols: Range<usize>| {
+        for rows in pieces(rows, BLOCK) {
+            pieces(cols.clone(), BLOCK).for_each(|cols| run_block(rows.clone(), cols));
         }
     };
     // Each part packs the whole of one factor again, so parts are few, and large.
-    let grain = |len: usize| match threads::may_share(work) {
-        true => len.div_ceil(rayon::current_num_threads()).next_multiple_of(16).min(512),
-        false => len,
-    };
+    let grain = |len: usize| len.div_ceil(threads).next_multiple_of(16).min(BLOCK / 2);
     if c.rows >= c.cols {
         threads::share(c.rows, grain(c.rows), work, &|rows| run_part(rows, 0..c.cols));
     } else {
         threads::share(c.cols, grain(c.cols), work, &|cols| run_part(0..c.rows, cols));
     }
+    Ok(())
+}
+
+fn pieces(all: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    all.clone().step_by(len).map(move |first| first..all.end.min(first + len))
+}
+
+/// The gemm crate aborts if it cannot allocate its packed factors, so this tries first.
+fn check_room(bytes: usize, (rows, cols): (usize, usize)) -> Result<()> {
+    let mut trial = std::vec::Vec::<u8>::new();
+    if bytes >= 1 << 20 && trial.try_reserve_exact(bytes).is_err() {
+        refuse!(
+            OutOfMemory,
+            "cannot allocate {} bytes of working memory for a {}×{} product",
+            bytes,
+            rows,
+            cols
+        );
+    }
+    // The optimiser may take an unused allocation to succeed.
+    core::hint::black_box(&trial);
+    Ok(())
 }
 
 /// # Safety
@@ -85,8 +117,7 @@ impl<T: Number> Loop for Plain<T> {
     unsafe fn run<M: Machine>(product: &Product<T>) {
         const SIDE: usize = 32;
         let Product { a, b, c, .. } = *product;
-        let blocks =
-            |len: usize| (0..len).step_by(SIDE).map(move |first| first..len.min(first + SIDE));
+        let blocks = |len: usize| pieces(0..len, SIDE);
         let mut right = [[T::Wide::NIL; SIDE]; SIDE];
         for (rows, cols) in
             blocks(c.rows).flat_map(|rows| blocks(c.cols).map(move |cols| (rows.clone(), cols)))

@@ -14,7 +14,7 @@ use super::kernel::Stream;
 use super::simd::{self, Compiled, Loop};
 use super::threads;
 use super::walk::Job;
-use crate::device::host::fold_run;
+
 use crate::element::op::Machine;
 use crate::node::{Axis, Fold};
 use crate::region::Region;
@@ -60,11 +60,7 @@ impl<F: Fold> Loop for EachRow<F> {
         for row in 0..batch.dims.0 {
             // SAFETY: the batch has that row, and a summary for it.
             unsafe {
-                batch.summaries.add(row).write(fold_run(
-                    &batch.fold,
-                    batch.row(row),
-                    batch.first_index,
-                ))
+                batch.summaries.add(row).write(batch.fold.run(batch.row(row), batch.first_index))
             };
         }
     }
@@ -127,8 +123,7 @@ struct Reduction<'a, F: Fold> {
     fold: F,
     axis: Axis,
     inner: Compiled<Batch<F>>,
-    /// The results in a strip, and the rows and columns of a leaf.
-    strip_len: usize,
+    /// The rows and columns of a leaf.
     leaf_dims: (usize, usize),
 }
 
@@ -357,14 +352,14 @@ pub(super) unsafe fn run<F: Fold>(
         simd::dispatch::<EachRow<F>>()
     };
     let in_memory = plain && job.streams.iter().all(Stream::has_dense_rows);
-    let reduction = Reduction { job: &job, in_memory, fold, axis, inner, strip_len, leaf_dims };
+    let reduction = Reduction { job: &job, in_memory, fold, axis, inner, leaf_dims };
 
     let (results, work) = (target.len(), (rows * cols).saturating_mul(cost));
     let target = if axis == Axis::EachRow { target.transposed() } else { target };
     let strips = results.div_ceil(strip_len);
     let run_strips = |strips: Range<usize>, work| {
         let mut room = Room(MaybeUninit::uninit());
-        for first in strips.map(|strip| strip * reduction.strip_len) {
+        for first in strips.map(|strip| strip * strip_len) {
             let summaries = room.filled(strip_len.min(results - first), fold.nothing());
             reduction.strip(first..first + summaries.len(), leaves, work, summaries);
             // SAFETY: the destination has these results, and only this strip writes them.

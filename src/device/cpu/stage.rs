@@ -1,109 +1,135 @@
-//! Runs a kernel on stepped, transposed or broadcast rows, through dense copies of small tiles.
+//! Runs a kernel on layouts that do not suit it, through dense copies of small tiles.
 
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use super::kernel::{Stream, Tile};
+use super::copy::{self, SLACK};
+use super::kernel::Stream;
 use super::walk::{Job, MAX_STREAMS};
 
 /// The cost of copying one element, in the units of `Kind::cost`.
-pub(super) const COST: usize = 48;
+pub(super) const COST: usize = 16;
 
-/// About half of a small first-level cache; it has room for an element of each stream.
-const SCRATCH_BYTES: usize = 17 << 10;
+/// Rows shorter than this are packed, so that the kernel gets one long row for each tile.
+const NARROW: usize = 16;
 
-#[repr(align(64))]
-struct Scratch([MaybeUninit<u8>; SCRATCH_BYTES]);
+/// The sizes of scratch. The first spares a small part the probes of a deep stack, the second is
+/// about half of a first-level cache, and the third makes the lines of a large transposed tile
+/// long enough to be prefetched.
+const SMALL: usize = 2 << 10;
+const NEAR: usize = 17 << 10;
+const FAR: usize = 68 << 10;
 
-/// # Safety
-/// The part is inside the job, and no other thread has it.
+/// Lends `work` aligned scratch, and room for a table of streams.
 #[inline(never)]
-pub(super) unsafe fn run(job: &Job<'_>, rows: Range<usize>, cols: Range<usize>) {
-    let staged = || job.streams.iter().filter(|s| !s.has_dense_rows());
-    // Each copy starts at a multiple of 16 bytes, which may waste up to that much.
-    let room = SCRATCH_BYTES - 16 * staged().count();
-    let fitting = room / staged().map(|s| s.size).sum::<usize>();
-    let capacity = if fitting >= 128 { fitting / 128 * 128 } else { fitting };
-    let width = cols.len().min(if staged().any(reads_down) { capacity.min(128) } else { capacity });
-    let height = capacity / width;
+fn with_scratch<const BYTES: usize, const STREAMS: usize>(
+    work: &mut dyn FnMut(&mut [MaybeUninit<u8>], &mut [MaybeUninit<Stream>]),
+) {
+    #[repr(align(64))]
+    struct Aligned<const BYTES: usize>([MaybeUninit<u8>; BYTES]);
+    work(&mut Aligned([MaybeUninit::uninit(); BYTES]).0, &mut [MaybeUninit::uninit(); STREAMS]);
+}
 
-    let mut scratch = Scratch([MaybeUninit::uninit(); SCRATCH_BYTES]);
-    let scratch = scratch.0.as_mut_ptr().cast::<u8>();
-    let mut table = [const { MaybeUninit::<Stream>::uninit() }; MAX_STREAMS];
-    for row in rows.clone().step_by(height) {
-        for col in cols.clone().step_by(width) {
-            let dims = (height.min(rows.end - row), width.min(cols.end - col));
-            let here = |stream: &Stream| Stream { start: stream.address(row, col), ..*stream };
-            let mut used = 0;
-            for (entry, stream) in table.iter_mut().zip(job.streams.iter().map(here)) {
-                if stream.has_dense_rows() {
-                    entry.write(stream);
-                    continue;
-                }
-                let (size, start) = (stream.size, scratch.wrapping_add(used));
-                used += (capacity * size).next_multiple_of(16);
-                let dense = Stream {
-                    start,
-                    row_step: (width * size) as isize,
-                    col_step: size as isize,
-                    size,
-                };
-                // SAFETY: the tile is inside the stream, and fits this stream's part of the scratch.
-                unsafe { copy(&stream, entry.write(dense), dims) };
+/// Which streams of a part go through the scratch.
+#[derive(Clone, Copy)]
+pub(super) struct Staging {
+    /// The length of the rows, if they are packed.
+    packed: Option<usize>,
+}
+
+impl Staging {
+    /// `None` if the kernel takes the part as it is.
+    #[inline]
+    pub fn of(job: &Job<'_>, (rows, cols): (usize, usize)) -> Option<Self> {
+        let joinable = |stream: &Stream| stream.size > 0 || stream.rows_follow_on(cols);
+        if cols < NARROW && rows >= 32 && job.streams.iter().all(joinable) {
+            return Some(Self { packed: Some(cols) });
+        }
+        (!job.streams.iter().all(Stream::has_dense_rows)).then_some(Self { packed: None })
+    }
+
+    pub fn takes(self, stream: &Stream) -> bool {
+        !stream.has_dense_rows() || self.packed.is_some_and(|cols| !stream.rows_follow_on(cols))
+    }
+
+    /// # Safety
+    /// The part is inside the job, has the size that `self` was made for, and no other thread has
+    /// it.
+    #[inline(never)]
+    pub unsafe fn run(self, job: &Job<'_>, rows: Range<usize>, cols: Range<usize>) {
+        let (mut position, mut slack, mut turned, mut columns) = (0, 0, false, true);
+        for stream in job.streams.iter().filter(|stream| self.takes(stream)) {
+            (position, slack) = (position + stream.size, slack + 2 * SLACK);
+            (turned, columns) = (turned | stream.reads_down(), columns & (stream.col_step == 0));
+        }
+        let whole = (rows.len() * cols.len()).saturating_mul(position).saturating_add(slack);
+        let mut work = |scratch: &mut [MaybeUninit<u8>], table: &mut [MaybeUninit<Stream>]| {
+            let tile = if whole <= scratch.len() {
+                (rows.len(), cols.len())
+            } else {
+                let capacity = (scratch.len() - slack) / position;
+                let width = cols.len().min(match self.packed {
+                    None if turned => 1 << (capacity.ilog2() / 2),
+                    // The copy of a broadcast column serves each tile beside it.
+                    None if columns => capacity.min(256),
+                    _ => capacity,
+                });
+                let height = capacity / width;
+                (if height > 16 { height / 16 * 16 } else { height }, width)
+            };
+            let table = table[..job.streams.len()].write_copy_of_slice(job.streams);
+            let mut free = scratch.as_mut_ptr().cast::<u8>();
+            for entry in table.iter_mut().filter(|stream| self.takes(stream)) {
+                *entry = Stream::dense(free, tile.1, entry.size);
+                free = free
+                    .wrapping_add((tile.0 * tile.1 * entry.size + SLACK).next_multiple_of(SLACK));
             }
-            let streams = table.as_ptr().cast::<Stream>();
-            // SAFETY: the table now has a stream with dense rows for each of the job's.
-            unsafe {
-                (job.kernel)(&Tile { pass: job.pass, streams, rows: 0..dims.0, cols: 0..dims.1 });
-                for (index, target) in job.streams[..job.targets].iter().enumerate() {
-                    if !target.has_dense_rows() {
-                        copy(&*streams.add(index), &here(target), dims);
+            // SAFETY: the caller's promise; each copy has room for a tile and its slack.
+            unsafe { self.run_tiles(job, table, tile, rows.clone(), cols.clone()) }
+        };
+        // `FAR` has room for one position of the most streams of the largest elements.
+        match job.streams.len() {
+            ..=16 if whole <= SMALL => with_scratch::<SMALL, 16>(&mut work),
+            ..=32 if whole <= NEAR || !turned => with_scratch::<NEAR, 32>(&mut work),
+            _ => with_scratch::<FAR, MAX_STREAMS>(&mut work),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`]. For each stream that is taken, `table` has dense scratch for a tile.
+    unsafe fn run_tiles(
+        self,
+        job: &Job<'_>,
+        table: &mut [Stream],
+        (height, width): (usize, usize),
+        rows: Range<usize>,
+        cols: Range<usize>,
+    ) {
+        for row in rows.clone().step_by(height) {
+            for col in cols.clone().step_by(width) {
+                let dims = (height.min(rows.end - row), width.min(cols.end - col));
+                for (index, (entry, stream)) in table.iter_mut().zip(&*job.streams).enumerate() {
+                    let copied_already = (stream.col_step == 0 && col > cols.start)
+                        || (stream.row_step == 0 && row > rows.start && width == cols.len());
+                    if !self.takes(stream) {
+                        *entry = stream.from(row, col);
+                    } else if !copied_already && (index >= job.targets || job.reads_targets) {
+                        // SAFETY: the tile is inside the stream, and fits its scratch.
+                        unsafe { copy::gather(&stream.from(row, col), entry, dims) };
+                    }
+                }
+                let joined = self.packed == Some(width);
+                // SAFETY: the table has a stream with dense rows for each of the job's, and if
+                // they are packed, each one's rows follow on from each other.
+                unsafe {
+                    job.call(table, (0, 0), if joined { (1, dims.0 * dims.1) } else { dims });
+                    for (copy, target) in table.iter().zip(&job.streams[..job.targets]) {
+                        if self.takes(target) {
+                            copy::exactly(copy, &target.from(row, col), dims);
+                        }
                     }
                 }
             }
-        }
-    }
-}
-
-/// Whether a stream's neighbours in memory are in the next row, as in a transposed matrix.
-fn reads_down(stream: &Stream) -> bool {
-    stream.row_step != 0 && stream.row_step.unsigned_abs() < stream.col_step.unsigned_abs()
-}
-
-/// # Safety
-/// Both streams have `dims` elements of one size, and `to` overlaps nothing in use.
-unsafe fn copy(from: &Stream, to: &Stream, dims: (usize, usize)) {
-    // SAFETY: the caller's promise. Byte arrays ask for no alignment.
-    unsafe {
-        match from.size {
-            1 => copy_as::<1>(from, to, dims),
-            2 => copy_as::<2>(from, to, dims),
-            4 => copy_as::<4>(from, to, dims),
-            8 => copy_as::<8>(from, to, dims),
-            _ => copy_as::<16>(from, to, dims),
-        }
-    }
-}
-
-/// # Safety
-/// As for [`copy`], with elements of `SIZE` bytes.
-unsafe fn copy_as<const SIZE: usize>(from: &Stream, to: &Stream, (rows, cols): (usize, usize)) {
-    let (from, to) = (*from, *to);
-    let at = |stream: &Stream, row, col| stream.address(row, col).cast::<MaybeUninit<[u8; SIZE]>>();
-    // SAFETY: each position is inside both streams.
-    unsafe {
-        if from.col_step == 0 {
-            for row in 0..rows {
-                core::slice::from_raw_parts_mut(at(&to, row, 0), cols).fill(*at(&from, row, 0));
-            }
-        } else if reads_down(&from) || reads_down(&to) {
-            (0..cols).for_each(|col| {
-                (0..rows).for_each(|row| *at(&to, row, col) = *at(&from, row, col))
-            });
-        } else {
-            (0..rows).for_each(|row| {
-                (0..cols).for_each(|col| *at(&to, row, col) = *at(&from, row, col))
-            });
         }
     }
 }

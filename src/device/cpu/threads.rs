@@ -7,6 +7,7 @@
 
 use core::any::Any;
 use core::cell::Cell;
+use core::error::Error;
 use core::ops::Range;
 use core::panic::AssertUnwindSafe;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -15,13 +16,13 @@ use core::time::Duration;
 use core::{hint, ptr};
 use std::boxed::Box;
 use std::panic::{catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::Instant;
 
 /// The least work, in the units of `Kind::cost`, to share with helpers that are already there. It
-/// takes one core about 5 µs.
-pub(super) const MIN_SHARED_WORK: usize = 1 << 20;
+/// takes one core about 5 µs, or far longer without optimisation.
+pub(super) const MIN_SHARED_WORK: usize = if cfg!(debug_assertions) { 1 << 15 } else { 1 << 20 };
 /// The least work, in one statement or a run of them, that is worth waking helpers for.
 const MIN_WAKING_WORK: usize = 16 * MIN_SHARED_WORK;
 /// How long a helper waits for the next statement.
@@ -109,7 +110,8 @@ impl Crew {
             seat.busy.store(false, Release);
             now = Instant::now();
         }
-        seat.taken.store(false, Relaxed);
+        // With the caller's `Acquire`, this puts our last `busy` before our successor's first.
+        seat.taken.store(false, Release);
     }
 
     fn run(self: &Arc<Self>, job: &Job<'_>, wake: bool) {
@@ -135,7 +137,7 @@ impl Crew {
         // A helper may leave just as the job begins, so this looks again before each part.
         job.work(seats, 0, || {
             for (index, seat) in seats.iter().enumerate().skip(1) {
-                if wake && !seat.taken.load(Relaxed) {
+                if wake && !seat.taken.load(Acquire) {
                     seat.taken.store(true, Relaxed);
                     let crew = Arc::clone(self);
                     rayon::spawn(move || crew.help(index));
@@ -175,7 +177,20 @@ std::thread_local! {
 
 #[inline]
 pub(super) fn may_share(work: usize) -> bool {
-    work >= MIN_SHARED_WORK && rayon::current_num_threads() > 1
+    work >= MIN_SHARED_WORK && has_pool() && rayon::current_num_threads() > 1
+}
+
+/// Starts the global pool if it is needed. Left to itself, rayon panics if the system refuses.
+fn has_pool() -> bool {
+    static GLOBAL: LazyLock<bool> = LazyLock::new(|| {
+        // An error with no source only says that the pool was there already.
+        rayon::ThreadPoolBuilder::new()
+            .build_global()
+            .err()
+            .is_none_or(|error| error.source().is_none())
+    });
+    // Without threads, as in a browser, only rayon's own start-up knows how to go on.
+    cfg!(target_family = "wasm") || rayon::current_thread_index().is_some() || *GLOBAL
 }
 
 /// Calls `task` on disjoint ranges that cover `0..len` and start at multiples of `grain`.

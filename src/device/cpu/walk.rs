@@ -1,10 +1,11 @@
 //! Turns any layout into calls of a kernel, on one thread or several.
 
-use core::mem;
+use core::mem::{self, MaybeUninit};
 use core::ops::Range;
 
 use super::kernel::{Kernel, Stream, Tile};
-use super::{stage, threads};
+use super::stage::{self, Staging};
+use super::threads;
 
 /// The most destinations and sources that one pass can have.
 pub(super) const MAX_STREAMS: usize = 256;
@@ -16,6 +17,8 @@ pub(super) struct Job<'a> {
     pub streams: &'a mut [Stream],
     /// How many of the streams are destinations.
     pub targets: usize,
+    /// Whether the pass reads their old values.
+    pub reads_targets: bool,
     pub rows: usize,
     pub cols: usize,
 }
@@ -31,15 +34,14 @@ impl Job<'_> {
         let by_columns = target.row_step.unsigned_abs() < target.col_step.unsigned_abs();
         if self.rows > 1 && (self.cols == 1 || by_columns) {
             mem::swap(&mut self.rows, &mut self.cols);
-            self.streams.iter_mut().for_each(|s| mem::swap(&mut s.row_step, &mut s.col_step));
+            self.streams.iter_mut().for_each(|stream| *stream = stream.transposed());
         }
         self.join_rows();
     }
 
     /// Makes one row of all, if each stream's rows follow on from each other.
     pub fn join_rows(&mut self) {
-        let cols = self.cols as isize;
-        if self.streams.iter().all(|s| s.col_step.checked_mul(cols) == Some(s.row_step)) {
+        if self.streams.iter().all(|stream| stream.rows_follow_on(self.cols)) {
             (self.rows, self.cols) = (1, self.rows * self.cols);
         }
     }
@@ -47,41 +49,52 @@ impl Job<'_> {
     /// Computes a part into dense memory, in place of the job's one destination.
     ///
     /// # Safety
-    /// The part is inside the job, and `buffer` has room for it.
+    /// The part is inside the job and is not empty, and `buffer` has room for it.
     pub unsafe fn run_into(&self, buffer: *mut u8, rows: Range<usize>, cols: Range<usize>) {
-        let mut table = [const { mem::MaybeUninit::<Stream>::uninit() }; MAX_STREAMS];
+        let mut table = [const { MaybeUninit::<Stream>::uninit() }; MAX_STREAMS];
         for (entry, stream) in table.iter_mut().zip(&*self.streams) {
-            entry.write(Stream { start: stream.address(rows.start, cols.start), ..*stream });
+            entry.write(stream.from(rows.start, cols.start));
         }
         // SAFETY: that many entries were just written.
         let streams = unsafe { table[..self.streams.len()].assume_init_mut() };
-        let size = streams[0].size;
-        streams[0] = Stream {
-            start: buffer,
-            row_step: (cols.len() * size) as isize,
-            col_step: size as isize,
-            size,
-        };
+        streams[0] = Stream::dense(buffer, cols.len(), streams[0].size);
         let mut part = Job { streams, rows: rows.len(), cols: cols.len(), ..*self };
         part.lengthen_rows();
         // SAFETY: the caller's promise.
         unsafe { part.run_part(0..part.rows, 0..part.cols) }
     }
 
+    /// Calls the kernel on a part of `streams`, which stand for the job's own.
+    ///
     /// # Safety
-    /// The part is inside the job, and no other thread has it.
+    /// They have dense rows and that part, which is not empty, and no other thread has it.
+    #[inline]
+    pub unsafe fn call(
+        &self,
+        streams: &[Stream],
+        (row, col): (usize, usize),
+        (rows, cols): (usize, usize),
+    ) {
+        let mut starts = [const { MaybeUninit::uninit() }; MAX_STREAMS];
+        let mut steps = [const { MaybeUninit::uninit() }; MAX_STREAMS];
+        for ((start, steps), stream) in starts.iter_mut().zip(&mut steps).zip(streams) {
+            start.write(stream.address(row, col));
+            steps.write((stream.row_step, stream.col_step));
+        }
+        let (starts, steps) = (starts.as_ptr().cast(), steps.as_ptr().cast());
+        // SAFETY: the caller's promise.
+        unsafe { (self.kernel)(&Tile { pass: self.pass, starts, steps, rows, cols }) }
+    }
+
+    /// # Safety
+    /// The part is inside the job and is not empty, and no other thread has it.
     unsafe fn run_part(&self, rows: Range<usize>, cols: Range<usize>) {
+        let dims = (rows.len(), cols.len());
         // SAFETY: the caller's promise; the kernel gets only dense rows.
         unsafe {
-            if self.streams.iter().all(Stream::has_dense_rows) {
-                (self.kernel)(&Tile {
-                    pass: self.pass,
-                    streams: self.streams.as_ptr(),
-                    rows,
-                    cols,
-                });
-            } else {
-                stage::run(self, rows, cols);
+            match Staging::of(self, dims) {
+                None => self.call(self.streams, (rows.start, cols.start), dims),
+                Some(staging) => staging.run(self, rows, cols),
             }
         }
     }
@@ -96,15 +109,18 @@ pub(super) unsafe fn run(mut job: Job<'_>, cost: usize) {
         return;
     }
     job.lengthen_rows();
-    let staged = job.streams.iter().filter(|s| !s.has_dense_rows()).count();
-    let work = (job.rows * job.cols).saturating_mul(cost + staged * stage::COST);
     let (job, rows, cols) = (&job, job.rows, job.cols);
+    let staged = Staging::of(job, (rows, cols))
+        .map_or(0, |staging| job.streams.iter().filter(|s| staging.takes(s)).count());
+    // Starting a row costs about as much as 16 more elements.
+    let work = (rows * cols)
+        .saturating_add(rows.saturating_mul(16))
+        .saturating_mul(cost + staged * stage::COST);
     // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
     unsafe {
         if rows >= 64 {
-            threads::share(rows, if staged > 0 { 16 } else { 1 }, work, &|part| {
-                job.run_part(part, 0..cols)
-            });
+            let grain = if job.streams.iter().any(Stream::reads_down) { 128 } else { 1 };
+            threads::share(rows, grain, work, &|part| job.run_part(part, 0..cols));
         } else {
             threads::share(cols, 64, work, &|part| job.run_part(0..rows, part));
         }

@@ -1,9 +1,9 @@
 //! Running sums and softmax, in place along the rows of a region.
 
-use super::sums::{Cascade, fold_run};
+use super::sums::Cascade;
 use crate::element::op::Machine;
 use crate::element::{Float, Native, Number, Repr, cast, combine, math, ops};
-use crate::node::{Finish, Monoid};
+use crate::node::{Finish, Fold, Monoid};
 use crate::region::Region;
 
 /// How many elements are added up before they join the [`Cascade`].
@@ -93,7 +93,7 @@ unsafe fn softmax_line<T: Repr, F: Native + crate::element::Element, M: Machine>
             for (offset, value) in values.iter_mut().enumerate() {
                 *value = cast(*line.at(first + offset));
             }
-            max = combine::<ops::Maximum, F>(max, fold_run(&greatest, values, 0));
+            max = combine::<ops::Maximum, F>(max, greatest.run(values, 0));
         }
         let mut blocks = Cascade::new();
         for first in (0..line.len).step_by(BLOCK) {
@@ -104,7 +104,7 @@ unsafe fn softmax_line<T: Repr, F: Native + crate::element::Element, M: Machine>
                     *line.at(first + offset) = cast(*value);
                 }
             }
-            blocks.push(fold_run(&sum, values, 0));
+            blocks.push(sum.run(values, 0));
         }
         let total = blocks.total(&sum);
         let log_total = if log { math::ln::<F, M>(total) } else { F::NIL };

@@ -5,8 +5,6 @@ mod sums;
 
 #[cfg(feature = "stack")]
 pub(super) use sums::Cascade;
-#[cfg(feature = "cpu")]
-pub(super) use sums::fold_run;
 
 /// Writes the primitives that are the same on every host, inside an `impl Primitives`.
 macro_rules! host_primitives {

@@ -68,6 +68,14 @@ pub fn exp2<F: Native, M: Machine>(x: F) -> F {
     scale(exp_m1_near_zero::<F, M>((x - (rounded - rounder())) * F::LN_2()) + F::one(), rounded)
 }
 
+/// [`exp2`] where the result is a normal number.
+#[inline(always)]
+pub(super) fn exp2_normal<F: Native, M: Machine>(x: F) -> F {
+    let rounded = x + rounder();
+    let power = F::of_word((rounded.word() << F::FRACTION_BITS).wrapping_add(&F::one().word()));
+    mla::<F, M>(exp_m1_near_zero::<F, M>((x - (rounded - rounder())) * F::LN_2()), power, power)
+}
+
 #[inline(always)]
 pub fn exp_m1<F: Native, M: Machine>(x: F) -> F {
     let (rounded, r) = reduce::<F, M>(limit(x, F::of(-40.0), F::either(89.0, 710.0)));

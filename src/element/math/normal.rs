@@ -53,7 +53,7 @@ fn scaled_tail<F: Native, M: Machine>(t: F) -> Double<F> {
 
 #[inline(always)]
 pub fn erf<F: Native, M: Machine>(x: F) -> F {
-    let a = limit(x.abs(), F::NIL, F::of(6.0));
+    let a = limit(x.abs(), F::NIL, F::either(4.0, 6.0));
     let z = a * a;
     // erf(a)/a - 1 for z ≤ 1.
     let series = polynomial!(
@@ -83,8 +83,17 @@ pub fn erf<F: Native, M: Machine>(x: F) -> F {
             0.1283791670955126
         ]
     );
-    let tail = scaled_tail::<F, M>(a * F::SQRT_2());
-    let beyond = mla::<F, M>((tail.hi + tail.lo) * F::of(-2.0), exp::<F, M>(-z), F::one());
+    let beyond = if F::SINGLE {
+        // log2(1 - erf(a)) for a from 1 to 4, fitted for the least absolute error of erf.
+        let exponent = polynomial!(
+            a - F::one(),
+            [-0.0016597229, 0.013021815, -0.05918791, -1.2165194, -3.8072124, -2.6684167]
+        );
+        F::one() - exp2_normal::<F, M>(exponent)
+    } else {
+        let tail = scaled_tail::<F, M>(a * F::SQRT_2());
+        mla::<F, M>((tail.hi + tail.lo) * F::of(-2.0), exp::<F, M>(-z), F::one())
+    };
     (if a < F::one() { mla::<F, M>(a, series, a) } else { beyond }).copysign(x)
 }
 

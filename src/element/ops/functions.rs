@@ -53,7 +53,7 @@ operations! {
     Op Asinh "asinh", cost 65 { float(a) => math::asinh::<F, M>(a), "asinh(a)"; }
     Op Acosh "acosh", cost 55 { float(a) => math::acosh::<F, M>(a), "acosh(a)"; }
     Op Atanh "atanh", cost 55 { float(a) => math::atanh::<F, M>(a), "atanh(a)"; }
-    Op Erf "erf", cost 90 { float(a) => math::erf::<F, M>(a), "erf(a)"; }
+    Op Erf "erf", cost 40 { float(a) => math::erf::<F, M>(a), "erf(a)"; }
 
     Op Relu "relu", cost 2 {
         int(a) => a.max(I::NIL), "a > 0 ? a : ($T)0";
