@@ -17,7 +17,7 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 /// assert_eq!(error.kind(), ErrorKind::LengthMismatch);
 /// assert_eq!(error.to_string(), "a 5×5 matrix has 25 elements, but the slice has 2");
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Error(Report);
 
 /// The broad cause of an [`Error`].
@@ -61,7 +61,7 @@ pub enum ErrorKind {
 }
 
 /// A message with `{}` where its numbers go, so that it needs no allocator.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 struct Template {
     text: &'static str,
     numbers: [usize; 6],

@@ -30,6 +30,9 @@
 //!
 //! Methods that can fail return [`Result`]. Only operators, indexing and `clone` panic, with the
 //! message of the [`Error`] that their checked twin returns.
+//!
+//! What these pages show is promised to keep working. Hidden items, and those of traits that cannot
+//! be named from outside, are not.
 
 #![no_std]
 

@@ -63,7 +63,7 @@ pub trait Backend: Primitives + Debug + Send + Sync + 'static {
     message = "the elements of a matrix on `{Self}` are not in host memory",
     note = "read them with `to_vec` or `copy_to_slice`, or move the matrix with `to_device`"
 )]
-pub trait Host: Backend + sealed::Host {}
+pub trait Host: Backend {}
 
 /// What [`Backend::stats`] counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,10 +83,6 @@ pub struct Product<T> {
     pub c: Region,
     pub alpha: T,
     pub beta: T,
-}
-
-pub(super) mod sealed {
-    pub trait Host {}
 }
 
 /// Seals [`Backend`]. A region is *ours* if it lies in live storage of this type of device, or in

@@ -39,31 +39,56 @@ pub trait Task {
 /// # Errors
 /// There is no such name, its cargo feature is off, or the device does not open.
 pub fn run_on<T: Task>(name: &str, task: T) -> Result<T::Output> {
-    let missing = |text| Err(Error::with_text(ErrorKind::NotFound, text));
     let lower = name.trim().to_lowercase();
     let (api, index) = lower.split_once(':').unwrap_or((&lower, "0"));
-    match (api, index.parse::<usize>()) {
-        ("cpu", Ok(0)) => Ok(task.run(Cpu)),
-        #[cfg(feature = "opencl")]
-        ("opencl", Ok(index)) => Ok(task.run(super::OpenCl::new(index)?)),
-        #[cfg(feature = "cuda")]
-        ("cuda", Ok(index)) => Ok(task.run(super::Cuda::new(index)?)),
-        ("best", Ok(0)) => {
-            #[cfg(feature = "cuda")]
-            if let Ok(device) = super::Cuda::new(0) {
-                return Ok(task.run(device));
-            }
-            #[cfg(feature = "opencl")]
-            if let Some(device) = super::OpenCl::first_accelerator() {
-                return Ok(task.run(device));
-            }
-            Ok(task.run(Cpu))
+    Ok(match (api, index.parse::<usize>()) {
+        ("cpu", Ok(0)) => task.run(Cpu),
+        ("opencl", Ok(index)) => task.run(opencl(index)?),
+        ("cuda", Ok(index)) => task.run(cuda(index)?),
+        ("best", Ok(0)) => match cuda(0) {
+            Ok(device) => task.run(device),
+            Err(_) => match opencl_accelerator() {
+                Some(device) => task.run(device),
+                None => task.run(Cpu),
+            },
+        },
+        _ => {
+            let text = format_args!(
+                "there is no device called {name:?}; try best, cpu, opencl, cuda, or an index as in cuda:1"
+            );
+            return Err(Error::with_text(ErrorKind::NotFound, text));
         }
-        (_, Ok(_)) if ["opencl", "cuda"].contains(&api) => missing(format_args!(
-            "this program was built without {api}; turn on fusemat's cargo feature `{api}`"
-        )),
-        _ => missing(format_args!(
-            "there is no device called {name:?}; try best, cpu, opencl, cuda, or an index as in cuda:1"
-        )),
-    }
+    })
+}
+
+/// Defines the function that opens a device, or says which feature it lacks.
+macro_rules! opener {
+    ($name:ident $feature:literal $device:ident) => {
+        #[cfg(feature = $feature)]
+        fn $name(index: usize) -> Result<super::$device> {
+            super::$device::new(index)
+        }
+
+        #[cfg(not(feature = $feature))]
+        fn $name(_: usize) -> Result<Cpu> {
+            let text = concat!(
+                "this program was built without ",
+                $feature,
+                "; turn on fusemat's cargo feature `",
+                $feature,
+                "`"
+            );
+            Err(Error::new(ErrorKind::NotFound, text))
+        }
+    };
+}
+opener!(opencl "opencl" OpenCl);
+opener!(cuda "cuda" Cuda);
+
+#[cfg(feature = "opencl")]
+use super::opencl::first_accelerator as opencl_accelerator;
+
+#[cfg(not(feature = "opencl"))]
+fn opencl_accelerator() -> Option<Cpu> {
+    None
 }

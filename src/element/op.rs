@@ -103,7 +103,7 @@ pub trait Predicate: Described {
 ///
 /// In a meaning, `I` is the integer type, `F` the float type and `M` the [`Machine`].
 macro_rules! operations {
-    ($($(#[$doc:meta])* $trait:ident $type:ident $name:literal, cost $cost:literal
+    ($($(#[$doc:meta])* $trait:ident $type:ident $name:expr, cost $cost:literal
         $(, mismatch $mismatch:literal)? $(, by_zero $by_zero:literal)? $(, unchanged_by_one $by_one:literal)? $(, angle $angle:ident)? $(, uses $($uses:ident)+)? {
         $($class:ident($($arg:pat),+) => $meaning:expr, $spelling:expr;)+
     })*) => {$(

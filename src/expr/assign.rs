@@ -6,15 +6,16 @@ use crate::element::op::Op;
 use crate::element::{Class, Element, one};
 use crate::error::Result;
 use crate::matrix::{Matrix, ViewMut};
-use crate::node::{Binary, Current, Node, check_pass};
+use crate::node::{Binary, Current, Node, Pass};
 use crate::shape::Shape;
 
 impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
-    /// Checks an expression and runs it into this view: where every assignment ends.
+    /// Checks an expression and runs it into this view: where every assignment ends. Only an
+    /// `UPDATE` may read the old values.
     #[inline(always)]
-    fn store<N: Node<Elem = T>>(&mut self, queue: &D, value: Expr<N, D, S>) -> Result<()> {
-        let (pass, targets) = ((value.node, ()), [self.region()]);
-        check_pass(&pass, &targets)?;
+    fn store<const UPDATE: bool>(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
+        let (pass, targets) = ((value.into_node(), ()), [self.region()]);
+        pass.check(self.dims(), Some(if UPDATE { &targets } else { &[] }))?;
         // SAFETY: the pass is checked and reads matrices on a `D`. We are borrowed mutably, so
         // none of them overlaps us.
         unsafe { queue.run_pass(&pass, &targets) }
@@ -29,7 +30,11 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         {
             return Ok(());
         }
-        self.store(queue, Expr::new(Binary::<O, _, _>::new(Current::<T>::new(self.region()), rhs)))
+        rhs.check(Some(&[]))?;
+        self.store::<true>(
+            queue,
+            Expr::<_, D, S>::new(Binary::<O, _, _>::new(Current::<T>::new(self.region()), rhs)),
+        )
     }
 }
 
@@ -46,7 +51,7 @@ macro_rules! destinations {
             #[inline(always)]
             pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
                 let mut target = self.as_view_mut();
-                target.store(target.device(), Expr::new(value.into_node()))
+                target.store::<false>(target.device(), value)
             }
 
             /// Like [`assign`](Self::assign), on a queue from
@@ -57,7 +62,7 @@ macro_rules! destinations {
             /// As for `assign`; or the queue belongs to another context.
             #[inline(always)]
             pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
-                self.as_view_mut().store(queue, Expr::new(value.into_node()))
+                self.as_view_mut().store::<false>(queue, value)
             }
 
             /// Overwrites the elements with an expression of their old values, in one pass.
@@ -82,7 +87,7 @@ macro_rules! destinations {
             ) -> Result<()> {
                 let mut target = self.as_view_mut();
                 let value = build(Expr::new(Current::new(target.region())));
-                target.store(target.device(), Expr::new(value.into_node()))
+                target.store::<true>(target.device(), value)
             }
         }
     )*};

@@ -42,13 +42,13 @@ macro_rules! to_real {
 }
 
 macro_rules! classify {
-    ($($(#[$doc:meta])* $name:ident => $op:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $bound:ident => $op:ident;)*) => {$(
         $(#[$doc])*
         #[expect(clippy::wrong_self_convention, reason = "it is implemented for references")]
         #[inline(always)]
         fn $name(self) -> Like<Self, Test<ops::$op, Self::Node, Scalar<Self::Elem>>>
         where
-            Self::Elem: Inexact,
+            Self::Elem: $bound,
         {
             Expr::new(Test::new(self.expr().node, Scalar(Repr::NIL)))
         }
@@ -56,6 +56,7 @@ macro_rules! classify {
 }
 
 macro_rules! binary {
+    ($(#[$doc:meta])+ $name:ident: $bound:ident => $op:ident;) => { binary! { Binary: $(#[$doc])+ $name: $bound => $op; } };
     ($node:ident: $($(#[$doc:meta])* $name:ident: $bound:ident => $op:ident;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
@@ -67,6 +68,13 @@ macro_rules! binary {
             Expr::new($node::new(self.expr().node, other.into_node()))
         }
     )*};
+}
+
+/// Gives each row of the table of functions its method, by the macro that the row names.
+macro_rules! methods {
+    ($($(#[$doc:meta])* $form:ident $name:ident: $bound:ident => $_trait:ident $op:ident $(, $_key:ident $($_value:literal)? $($_names:ident)*)* { $($_body:tt)* })*) => {
+        $($form! { $(#[$doc])* $name: $bound => $op; })*
+    };
 }
 
 /// The lazy element-wise methods of borrowed matrices, views and expressions.
@@ -105,86 +113,9 @@ pub trait Elementwise: sealed::Array + Sized {
         Expr::new(Cast::new(self.expr().node))
     }
 
-    unary! {
-        /// The square root: correctly rounded if real, the principal one if complex.
-        sqrt: Inexact => Sqrt;
-        /// Rounds down.
-        floor: Float => Floor;
-        /// Rounds up.
-        ceil: Float => Ceil;
-        /// Rounds toward zero.
-        trunc: Float => Trunc;
-        /// Rounds to the nearest integer, and halves away from zero.
-        round: Float => Round;
-        /// e to the power of each element.
-        exp: Inexact => Exp;
-        /// The natural logarithm.
-        #[doc(alias = "log")]
-        ln: Inexact => Ln;
-        /// 2 to the power of each element.
-        exp2: Float => Exp2;
-        /// `exp(x) - 1`, accurate near zero.
-        #[doc(alias = "expm1")]
-        exp_m1: Float => ExpM1;
-        /// The logarithm to base 2.
-        log2: Float => Log2;
-        /// The logarithm to base 10.
-        log10: Float => Log10;
-        /// `ln(1 + x)`, accurate near zero.
-        #[doc(alias = "log1p")]
-        ln_1p: Float => Ln1p;
-        /// The cube root.
-        cbrt: Float => Cbrt;
-        /// `1 / x`, correctly rounded.
-        #[doc(alias = "reciprocal")]
-        recip: Float => Recip;
-        /// The sign, as in Rust: ±1 for a float, even ±0, and 0 for the integer 0. NaN stays NaN.
-        #[doc(alias = "sign")]
-        signum: Real => Signum;
-        /// The sine of an angle in radians.
-        sin: Float => Sin;
-        /// The cosine of an angle in radians.
-        cos: Float => Cos;
-        /// The tangent of an angle in radians.
-        tan: Float => Tan;
-        /// The inverse sine.
-        #[doc(alias = "arcsin")]
-        asin: Float => Asin;
-        /// The inverse cosine.
-        #[doc(alias = "arccos")]
-        acos: Float => Acos;
-        /// The inverse tangent.
-        #[doc(alias = "arctan")]
-        atan: Float => Atan;
-        /// The hyperbolic sine.
-        sinh: Float => Sinh;
-        /// The hyperbolic cosine.
-        cosh: Float => Cosh;
-        /// The hyperbolic tangent.
-        #[doc(alias = "tanh_grad")]
-        tanh: Float => Tanh;
-        /// The inverse hyperbolic sine.
-        #[doc(alias = "arcsinh")]
-        asinh: Float => Asinh;
-        /// The inverse hyperbolic cosine.
-        #[doc(alias = "arccosh")]
-        acosh: Float => Acosh;
-        /// The inverse hyperbolic tangent.
-        #[doc(alias = "arctanh")]
-        atanh: Float => Atanh;
-        /// The error function.
-        erf: Float => Erf;
-        /// `maximum(x, 0)`.
-        #[doc(alias = "relu_grad")]
-        relu: Real => Relu;
-        /// `1 / (1 + exp(-x))`, with no overflow on the way.
-        #[doc(alias = "expit", alias = "sigmoid_grad")]
-        sigmoid: Float => Sigmoid;
-        /// `ln(1 + exp(x))`, with no overflow on the way.
-        softplus: Float => Softplus;
-        /// `x * (1 + erf(x / √2)) / 2`, accurate for negative `x` too.
-        gelu: Float => Gelu;
+    ops::for_each_function!(methods);
 
+    unary! {
         /// The complex conjugate; a real number is its own.
         conj: Number => Conj;
     }
@@ -225,19 +156,6 @@ pub trait Elementwise: sealed::Array + Sized {
         Expr::new(Binary::new(self.expr().node, Cast::new(factor.into_node())))
     }
 
-    binary! { Binary:
-        /// `self` to the power of `other`.
-        #[doc(alias = "power")]
-        powf: Float => Powf;
-        /// `sqrt(self² + other²)`, with no overflow on the way.
-        hypot: Float => Hypot;
-        /// The angle of the point (`other`, `self`), in -π..=π.
-        #[doc(alias = "arctan2")]
-        atan2: Float => Atan2;
-        /// The magnitude of `self` with the sign of `other`.
-        copysign: Float => Copysign;
-    }
-
     /// Each element to a whole power, as accurately as [`powf`](Self::powf). A square is a product.
     #[doc(alias = "square", alias = "pow2")]
     #[inline(always)]
@@ -250,15 +168,6 @@ pub trait Elementwise: sealed::Array + Sized {
         let [most, extra] = [exponent - extra, extra].map(|part| Scalar(Repr::of_int(part)));
         let base = Cast::<<Self::Elem as Float>::Compute, _>::new(self.expr().node);
         Expr::new(Cast::new(Ternary::<ops::Powi, _, _, _>::new(base, most, extra)))
-    }
-
-    classify! {
-        /// Whether the element, or either part of it, is NaN.
-        #[doc(alias = "isnan")]
-        is_nan => IsNan;
-        /// Whether the element has no infinite or NaN part.
-        #[doc(alias = "isfinite")]
-        is_finite => IsFinite;
     }
 
     /// Applies a [`Custom`] operation of one operand.

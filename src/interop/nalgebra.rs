@@ -13,8 +13,10 @@ use crate::matrix::{Matrix, View, ViewMut};
 use crate::region::Region;
 use crate::shape::Shape;
 
+type Pair = (Dyn, Dyn);
+
 /// The first element, the sizes and the strides of a host region.
-fn parts<T>(region: Region) -> Result<(*mut T, (Dyn, Dyn), (Dyn, Dyn))> {
+fn parts<T>(region: Region) -> Result<(*mut T, Pair, Pair)> {
     let dims = (Dyn(region.rows), Dyn(region.cols));
     if region.is_empty() {
         return Ok((core::ptr::dangling_mut(), dims, (Dyn(0), Dyn(0))));

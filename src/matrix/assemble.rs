@@ -20,19 +20,19 @@ unsafe fn stack<T: Element, D: Backend, P: Shape>(
     sideways: bool,
 ) -> Result<()> {
     let turn = |region: Region| if sideways { region.transposed() } else { region };
-    let (whole, mut length) = (turn(target), 0usize);
+    let (whole, mut length) = (turn(target), 0u128);
     for (index, part) in parts.iter().map(View::region).enumerate() {
         if turn(part).cols != whole.cols {
             let text = "part {} is {}×{}, which does not span a {}×{} matrix in the direction of the stack";
             refuse!(ShapeMismatch, text, index, part.rows, part.cols, target.rows, target.cols);
         }
-        length = length.saturating_add(turn(part).rows);
+        length += turn(part).rows as u128;
     }
-    if length != whole.rows {
+    if length != whole.rows as u128 {
         refuse!(
             ShapeMismatch,
             "the parts add up to {}, but a {}×{} matrix needs {}",
-            length,
+            length.try_into().unwrap_or(usize::MAX),
             target.rows,
             target.cols,
             whole.rows

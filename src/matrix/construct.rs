@@ -4,7 +4,7 @@ use super::Matrix;
 use crate::device::Backend;
 use crate::element::{self, Element};
 use crate::error::{Result, or_panic};
-use crate::node::{Leaf, Scalar};
+use crate::node::Scalar;
 use crate::region::Region;
 use crate::shape::{Const, Dim2, Shape, check_length};
 
@@ -53,7 +53,11 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[inline]
     pub fn identity(device: &D, shape: S) -> Result<Self> {
         let mut matrix = Self::zeros(device, shape)?;
-        matrix.diagonal_mut().assign(element::one::<T>())?;
+        // SAFETY: a scalar fits any destination, and only we hold the new matrix.
+        unsafe {
+            device
+                .run_pass(&(Scalar(element::one::<T>()), ()), &[matrix.diagonal_mut().region()])?
+        };
         Ok(matrix)
     }
 
@@ -84,12 +88,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// The checked twin of `clone`.
     #[inline]
     pub fn try_clone(&self) -> Result<Self> {
-        let device = &self.device;
-        // SAFETY: we stay borrowed while a pass copies us into a new region of our size.
-        unsafe {
-            let source = Leaf::<T>::new(self.as_view().region());
-            Self::create(device, self.shape, |new| device.run_pass(&(source, ()), &[new]))
-        }
+        self.to_device(&self.device)
     }
 }
 

@@ -53,7 +53,10 @@ impl<D: Backend, N: Dim> Indices<D, N> {
     }
 
     /// Copies between the rows of `picked` and those of `whole` that we name.
-    fn move_rows<T: Element>(
+    ///
+    /// # Safety
+    /// Both are on a `D` and hold `T`, and nothing else uses the one that is written.
+    unsafe fn move_rows<T: Element>(
         &self,
         queue: &D,
         whole: crate::region::Region,
@@ -72,8 +75,7 @@ impl<D: Backend, N: Dim> Indices<D, N> {
         if picked.is_empty() {
             return Ok(());
         }
-        // SAFETY: the sizes agree and each index is a row of `whole`. The two callers below borrow
-        // the side that is written mutably.
+        // SAFETY: the sizes agree and each index is a row of `whole`. The caller promises the rest.
         unsafe { queue.move_rows::<T>(whole, self.table.as_view().region(), picked, scatter) }
     }
 }
@@ -88,7 +90,7 @@ fn entries<D: Backend>(
     if let Some((place, &index)) = indices.iter().enumerate().find(|&(_, &index)| index >= bound) {
         refuse!(OutOfRange, "index {} at position {} is outside {} rows", index, place, bound);
     }
-    let is_last = last_uses::<D>(indices);
+    let is_last = last_uses::<D>(indices)?;
     Ok(
         move |place: usize, col| {
             if col == 0 { indices[place] as u64 } else { is_last(place).into() }
@@ -98,14 +100,18 @@ fn entries<D: Backend>(
 
 cfg_if::cfg_if! {
     if #[cfg(feature = "std")] {
-        fn last_uses<D: Backend>(indices: &[usize]) -> impl Fn(usize) -> bool {
-            let last = (!D::HOST).then(|| std::collections::HashMap::<_, _>::from_iter(indices.iter().zip(0..)));
-            move |place| last.as_ref().is_none_or(|last| last[&indices[place]] == place)
+        fn last_uses<D: Backend>(indices: &[usize]) -> Result<impl Fn(usize) -> bool> {
+            let (mut last, needed) = (std::collections::HashMap::new(), if D::HOST { &[] } else { indices });
+            if last.try_reserve(needed.len()).is_err() {
+                refuse!(OutOfMemory, "cannot allocate a table of {} indices", indices.len());
+            }
+            last.extend(needed.iter().zip(0..));
+            Ok(move |place: usize| D::HOST || last[&indices[place]] == place)
         }
     } else {
         #[expect(clippy::extra_unused_type_parameters, reason = "without std, every device is a host")]
-        fn last_uses<D: Backend>(_: &[usize]) -> impl Fn(usize) -> bool {
-            |_| true
+        fn last_uses<D: Backend>(_: &[usize]) -> Result<impl Fn(usize) -> bool> {
+            Ok(|_| true)
         }
     }
 }
@@ -131,7 +137,8 @@ macro_rules! gathering {
             /// We have fewer rows than the indices' bound, or the destination has another size.
             pub fn gather_rows_into<N: Dim>(&self, indices: &Indices<D, N>, mut target: impl AsViewMut<T, D>) -> Result<()> {
                 let target = target.lend_mut();
-                indices.move_rows::<T>(target.device(), self.as_view().region(), target.region(), false)
+                // SAFETY: the destination is borrowed mutably.
+                unsafe { indices.move_rows::<T>(target.device(), self.as_view().region(), target.region(), false) }
             }
         }
     )*};
@@ -149,7 +156,8 @@ macro_rules! scattering {
             #[doc(alias = "put")]
             pub fn scatter_rows<N: Dim>(&mut self, indices: &Indices<D, N>, rows: impl AsView<T, D>) -> Result<()> {
                 let whole = self.as_view_mut();
-                indices.move_rows::<T>(whole.device(), whole.region(), rows.lend().region(), true)
+                // SAFETY: we are borrowed mutably.
+                unsafe { indices.move_rows::<T>(whole.device(), whole.region(), rows.lend().region(), true) }
             }
         }
     )*};

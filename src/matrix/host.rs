@@ -35,9 +35,7 @@ impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
     /// The elements, in row-major order.
     #[inline(always)]
     pub fn as_slice(&self) -> &[T] {
-        let (start, len) = span(self.as_view().region());
-        // SAFETY: a matrix is dense, and stays borrowed.
-        unsafe { slice::from_raw_parts(start, len) }
+        self.as_view().as_slice().expect("a matrix is dense")
     }
 
     /// The elements, in row-major order.
@@ -63,6 +61,7 @@ impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
 
 impl<'a, T: Element, D: Host, S: Shape> View<'a, T, D, S> {
     /// The elements in row-major order, if they are adjacent in that order.
+    #[inline(always)]
     pub fn as_slice(&self) -> Option<&'a [T]> {
         let region = self.region();
         let (start, len) = span(region);

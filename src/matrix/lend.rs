@@ -49,20 +49,3 @@ macro_rules! lend {
 }
 lend!(AsView lend(&Self) View as_view: &Matrix<T, D, S>, View<'_, T, D, S>, &View<'_, T, D, S>, &ViewMut<'_, T, D, S>);
 lend!(AsViewMut lend_mut(&mut Self) ViewMut as_view_mut: &mut Matrix<T, D, S>, ViewMut<'_, T, D, S>, &mut ViewMut<'_, T, D, S>);
-
-#[cfg(feature = "stack")]
-mod by_value {
-    use super::*;
-    use crate::device::Stack;
-
-    impl<T: Element, S: Shape> Sealed for Matrix<T, Stack, S> {}
-
-    impl<T: Element, S: Shape> AsView<T, Stack> for Matrix<T, Stack, S> {
-        type Shape = S;
-
-        #[inline(always)]
-        fn lend(&self) -> View<'_, T, Stack, S> {
-            self.as_view()
-        }
-    }
-}

@@ -5,6 +5,8 @@ mod construct;
 mod gather;
 mod host;
 mod lend;
+#[cfg(feature = "stack")]
+mod on_stack;
 mod print;
 mod slicing;
 mod transfer;
@@ -125,37 +127,5 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         // SAFETY: the number of elements was just compared.
         let storage = unsafe { D::retype::<T, S, S2>(self.storage, shape)? };
         Ok(Matrix { storage, shape, device: self.device })
-    }
-}
-
-#[cfg(feature = "stack")]
-mod on_stack {
-    use super::Matrix;
-    use crate::device::{Inline, Stack};
-    use crate::element::Element;
-    use crate::shape::{Const, Dim2, Shape};
-
-    impl<T: Element, const R: usize, const C: usize> Matrix<T, Stack, Dim2<R, C>> {
-        /// A matrix on the [`Stack`] with these rows.
-        #[inline(always)]
-        pub const fn new(rows: [[T; C]; R]) -> Self {
-            Self { storage: rows, shape: (Const, Const), device: Stack }
-        }
-
-        /// The rows.
-        #[inline(always)]
-        pub const fn to_array(&self) -> [[T; C]; R] {
-            self.storage
-        }
-    }
-
-    impl<T: Element, S: Shape> Copy for Matrix<T, Stack, S> {}
-
-    impl<T: Element, S: Shape> Matrix<T, Stack, S> {
-        #[inline(always)]
-        pub(crate) fn into_inline(self) -> Inline<T, S> {
-            // SAFETY: these are a matrix's own storage and shape.
-            unsafe { Inline::new(self.storage, self.shape) }
-        }
     }
 }

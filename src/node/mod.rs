@@ -4,13 +4,12 @@
 //! computes one element through a [`Cursor`]. Hosts use the last; GPUs print what they visit.
 
 mod branch;
-mod fold;
+pub(crate) mod fold;
 mod leaf;
 mod pass;
 
 pub use branch::{Binary, Cast, Select, Ternary, Test, Unary};
-#[cfg(any(feature = "opencl", feature = "cuda"))]
-pub use fold::Recipe;
+
 pub use fold::{Axis, Finish, Fold, Locate, Moments, Monoid};
 pub use leaf::{Current, Leaf, Position, Scalar};
 pub use pass::{Pass, check_pass, for_each_source};

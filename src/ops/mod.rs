@@ -1,7 +1,7 @@
 //! The operators.
 //!
 //! `y += rhs` goes from `assigning` through `AssignOperand`, which tells scalars from arrays, to
-//! the per-device traits in `device_traits`; for every back end those call `update`.
+//! the per-device traits in `device_traits`; for every back end those call `ViewMut::combine`.
 
 mod assigning;
 mod device_traits;

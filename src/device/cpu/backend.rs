@@ -8,7 +8,7 @@ use super::kernel::{Rows, Stream, Tile};
 use super::simd::{self, Loop};
 use super::walk::{self, Job, MAX_STREAMS};
 use super::{Cpu, Heap, product, reduce, threads};
-use crate::device::backend::{Backend, Host, Primitives, Product, sealed};
+use crate::device::backend::{Backend, Host, Primitives, Product};
 use crate::device::host::{host_primitives, lines};
 use crate::element::op::Machine;
 use crate::element::{Element, Float, Number};
@@ -19,7 +19,6 @@ use crate::shape::{Shape, check_length};
 
 impl Backend for Cpu {}
 impl Host for Cpu {}
-impl sealed::Host for Cpu {}
 
 impl Primitives for Cpu {
     host_primitives!(Cpu);

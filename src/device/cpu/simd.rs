@@ -5,7 +5,7 @@ use core::cell::Cell;
 use crate::element::op::{Machine, Portable};
 
 /// An instruction set that [`Cpu`](super::Cpu) loops are compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SimdLevel {
     /// What the compiler flags allow: by default SSE2 on x86-64, and NEON on AArch64.
@@ -23,7 +23,7 @@ std::thread_local! {
 impl SimdLevel {
     /// The levels that this machine has, narrowest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|&level| level <= widest())
+        [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().take(widest() as usize + 1)
     }
 
     /// The level of the statements that this thread starts.
@@ -51,7 +51,10 @@ impl SimdLevel {
                 LEVEL.set(self.0);
             }
         }
-        let _restore = Restore(LEVEL.replace(Some(self.min(widest()))));
+        let _restore =
+            Restore(LEVEL.replace(Some(
+                Self::available().find(|&level| level == self).unwrap_or_else(widest),
+            )));
         work()
     }
 }

@@ -20,10 +20,12 @@ const SMALL: usize = 2 << 10;
 const NEAR: usize = 17 << 10;
 const FAR: usize = 68 << 10;
 
-/// Lends `work` aligned scratch, and room for a table of streams.
+/// Work that needs aligned scratch, and room for a table of streams.
+type Work<'a> = &'a mut dyn FnMut(&mut [MaybeUninit<u8>], &mut [MaybeUninit<Stream>]);
+
 #[inline(never)]
 fn with_scratch<const BYTES: usize, const STREAMS: usize>(
-    work: &mut dyn FnMut(&mut [MaybeUninit<u8>], &mut [MaybeUninit<Stream>]),
+    work: Work<'_>,
 ) {
     #[repr(align(64))]
     struct Aligned<const BYTES: usize>([MaybeUninit<u8>; BYTES]);

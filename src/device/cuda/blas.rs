@@ -3,24 +3,13 @@
 use core::ptr::null_mut;
 use std::sync::Mutex;
 
-use cudarc::cublas::sys::{self, cublasMath_t, cublasOperation_t, cublasStatus_t};
+use cudarc::cublas::sys::{self, cublasMath_t, cublasOperation_t};
 
-use crate::device::gpu::{Gemm, Handle, failure};
+use super::call::call;
+use crate::device::gpu::{Gemm, Handle, named, raw};
 use crate::element::Kind;
 use crate::error::Result;
 use crate::region::Region;
-
-fn check(call: &str, status: cublasStatus_t) -> Result<()> {
-    match status {
-        cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
-        _ => Err(failure(
-            "cuBLAS",
-            call,
-            format_args!("{status:?}"),
-            status == cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED,
-        )),
-    }
-}
 
 /// A matrix as cuBLAS takes it: column-major, perhaps to be transposed.
 #[derive(Clone, Copy)]
@@ -77,11 +66,9 @@ impl Blas {
     pub unsafe fn new() -> Option<Self> {
         let mut handle = null_mut();
         // SAFETY: this loads NVIDIA's library, whose presence is checked first.
-        let started = unsafe {
-            sys::is_culib_present()
-                && sys::cublasCreate_v2(&mut handle) == cublasStatus_t::CUBLAS_STATUS_SUCCESS
-        };
-        started.then(|| Self(Mutex::new(handle as Handle)))
+        let started =
+            unsafe { sys::is_culib_present() && call!(cublasCreate_v2(&mut handle)).is_ok() };
+        started.then(|| Self(Mutex::new(named(handle))))
     }
 
     /// # Safety
@@ -101,7 +88,7 @@ impl Blas {
             cublasMath_t::CUBLAS_DEFAULT_MATH
         };
         let turn = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let handle = *turn as sys::cublasHandle_t;
+        let handle = raw(*turn);
         // cuBLAS's complex types are aligned more strictly than ours.
         #[repr(align(16))]
         struct Factors([[u8; 16]; 2]);
@@ -111,29 +98,27 @@ impl Blas {
         unsafe {
             factors.0[0].as_mut_ptr().copy_from(call.alpha, kind.size());
             factors.0[1].as_mut_ptr().copy_from(call.beta, kind.size());
-            check("cublasSetStream", sys::cublasSetStream_v2(handle, stream as _))?;
-            check("cublasSetMathMode", sys::cublasSetMathMode(handle, mode))?;
+            call!(cublasSetStream_v2(handle, raw(stream)))?;
+            call!(cublasSetMathMode(handle, mode))?;
+            let [alpha, beta] = factors.0.each_ref().map(|factor| factor.as_ptr());
             macro_rules! gemm {
                 ($function:ident) => {
-                    check(
-                        stringify!($function),
-                        sys::$function(
-                            handle,
-                            operation(a),
-                            operation(b),
-                            m,
-                            n,
-                            k,
-                            factors.0[0].as_ptr().cast(),
-                            a.address as _,
-                            a.leading,
-                            b.address as _,
-                            b.leading,
-                            factors.0[1].as_ptr().cast(),
-                            c.address as _,
-                            c.leading,
-                        ),
-                    )
+                    call!($function(
+                        handle,
+                        operation(a),
+                        operation(b),
+                        m,
+                        n,
+                        k,
+                        alpha.cast(),
+                        raw(a.address),
+                        a.leading,
+                        raw(b.address),
+                        b.leading,
+                        beta.cast(),
+                        raw(c.address),
+                        c.leading
+                    ))
                 };
             }
             match kind {
@@ -150,6 +135,6 @@ impl Blas {
     pub unsafe fn destroy(self) -> Result<()> {
         let handle = self.0.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
         // SAFETY: the handle is ours; cuBLAS waits for its work.
-        check("cublasDestroy", unsafe { sys::cublasDestroy_v2(handle as _) })
+        unsafe { call!(cublasDestroy_v2(raw(handle))) }
     }
 }

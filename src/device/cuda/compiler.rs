@@ -1,28 +1,15 @@
 //! Compiles CUDA C with NVRTC.
 
-use core::ffi::c_char;
 use core::ptr::{null, null_mut};
 use std::ffi::CString;
 use std::string::String;
 use std::vec::Vec;
 use std::{format, vec};
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
+use cudarc::nvrtc::sys::{self, nvrtcProgram};
 
-use crate::device::gpu::failure;
+use super::call::call;
 use crate::error::{Error, ErrorKind, Result, refuse};
-
-fn check(call: &str, status: nvrtcResult) -> Result<()> {
-    match status {
-        nvrtcResult::NVRTC_SUCCESS => Ok(()),
-        _ => Err(failure(
-            "NVRTC",
-            call,
-            format_args!("{status:?}"),
-            status == nvrtcResult::NVRTC_ERROR_OUT_OF_MEMORY,
-        )),
-    }
-}
 
 /// NVRTC, set up for one device. Its calls are thread-safe on different programs.
 pub struct Compiler {
@@ -44,14 +31,14 @@ impl Compiler {
                 );
             }
             let (mut major, mut minor, mut count) = (0, 0, 0);
-            check("nvrtcVersion", sys::nvrtcVersion(&mut major, &mut minor))?;
+            call!(nvrtcVersion(&mut major, &mut minor))?;
             if major < 12 || major > driver_version / 1000 {
                 let text = "NVRTC {} does not suit this driver; put the NVRTC of CUDA {} on the loader's path in its place";
                 refuse!(NotFound, text, major as usize, driver_version as usize / 1000);
             }
-            check("nvrtcGetNumSupportedArchs", sys::nvrtcGetNumSupportedArchs(&mut count))?;
+            call!(nvrtcGetNumSupportedArchs(&mut count))?;
             let mut supported = vec![0; count as usize];
-            check("nvrtcGetSupportedArchs", sys::nvrtcGetSupportedArchs(supported.as_mut_ptr()))?;
+            call!(nvrtcGetSupportedArchs(supported.as_mut_ptr()))?;
             (major, supported)
         };
         let Some(best) = supported.into_iter().filter(|&known| known <= architecture).max() else {
@@ -71,19 +58,16 @@ impl Compiler {
         let mut program = null_mut();
         // SAFETY: the strings are terminated, there are no headers, and the program is ours alone.
         unsafe {
-            check(
-                "nvrtcCreateProgram",
-                sys::nvrtcCreateProgram(
-                    &mut program,
-                    source.as_ptr(),
-                    c"fusemat.cu".as_ptr(),
-                    0,
-                    null(),
-                    null(),
-                ),
-            )?;
+            call!(nvrtcCreateProgram(
+                &mut program,
+                source.as_ptr(),
+                c"fusemat.cu".as_ptr(),
+                0,
+                null(),
+                null()
+            ))?;
             let image = self.build(program);
-            let destroyed = check("nvrtcDestroyProgram", sys::nvrtcDestroyProgram(&mut program));
+            let destroyed = call!(nvrtcDestroyProgram(&mut program));
             image.and_then(|image| destroyed.map(|()| image))
         }
     }
@@ -99,35 +83,26 @@ impl Compiler {
             c"--prec-sqrt=true",
         ]
         .map(|option| option.as_ptr());
-        type Size = unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult;
-        type Get = unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult;
+        macro_rules! fetch {
+            ($size:ident, $get:ident) => {{
+                let mut len = 0;
+                call!($size(program, &mut len))?;
+                let mut bytes = vec![0u8; len];
+                call!($get(program, bytes.as_mut_ptr().cast())).map(|()| bytes)
+            }};
+        }
         // SAFETY: each getter writes as many bytes as its partner says; for text, with the NUL.
         unsafe {
-            let fetch = |call, size: Size, get: Get| {
-                let mut len = 0;
-                check(call, size(program, &mut len))?;
-                let mut bytes = vec![0u8; len];
-                check(call, get(program, bytes.as_mut_ptr().cast())).map(|()| bytes)
-            };
-            match sys::nvrtcCompileProgram(program, options.len() as i32, options.as_ptr()) {
-                nvrtcResult::NVRTC_SUCCESS if self.native => {
-                    fetch("nvrtcGetCUBIN", sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN)
-                }
-                nvrtcResult::NVRTC_SUCCESS => {
-                    fetch("nvrtcGetPTX", sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)
-                }
-                status => {
-                    let log = fetch(
-                        "nvrtcGetProgramLog",
-                        sys::nvrtcGetProgramLogSize,
-                        sys::nvrtcGetProgramLog,
-                    )?;
+            match call!(nvrtcCompileProgram(program, options.len() as i32, options.as_ptr())) {
+                Ok(()) if self.native => fetch!(nvrtcGetCUBINSize, nvrtcGetCUBIN),
+                Ok(()) => fetch!(nvrtcGetPTXSize, nvrtcGetPTX),
+                Err(cause) => {
+                    let log = fetch!(nvrtcGetProgramLogSize, nvrtcGetProgramLog)?;
                     let log = String::from_utf8_lossy(&log);
-                    let text = format_args!(
-                        "NVRTC could not build a kernel ({status:?}):\n{}",
-                        log.trim_end_matches('\0')
-                    );
-                    Err(Error::with_text(ErrorKind::Compilation, text))
+                    Err(Error::with_text(
+                        ErrorKind::Compilation,
+                        format_args!("{cause}:\n{}", log.trim_end_matches('\0')),
+                    ))
                 }
             }
         }

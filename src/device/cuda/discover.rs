@@ -6,7 +6,7 @@ use std::vec::Vec;
 
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute as Attribute, CUresult};
 
-use super::call::{call, check, symbol};
+use super::call::{Library, call, check};
 use crate::device::gpu::DeviceInfo;
 use crate::error::{Error, ErrorKind, Result, refuse};
 
@@ -29,9 +29,9 @@ pub fn all() -> Result<Vec<Found>> {
                 "cannot load the CUDA driver (libcuda.so.1 on Linux); install NVIDIA's driver for CUDA 12 or later"
             );
         }
-        match symbol::<unsafe extern "C" fn(u32) -> u32>("cuInit")?(0) {
+        match CUresult::symbol::<unsafe extern "C" fn(u32) -> u32>("cuInit")?(0) {
             status if status == CUresult::CUDA_ERROR_NO_DEVICE as u32 => return Ok(Vec::new()),
-            status => check("cuInit", status).map_err(|cause| {
+            status => check::<CUresult>("cuInit", status).map_err(|cause| {
                 Error::with_text(
                     ErrorKind::NotFound,
                     format_args!("{cause}; check NVIDIA's driver, for example with nvidia-smi"),

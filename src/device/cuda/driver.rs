@@ -8,33 +8,26 @@ use core::ptr::null_mut;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUfunction_attribute, CUstream_flags};
+use cudarc::driver::sys::{
+    self, CUevent, CUevent_flags, CUfunction_attribute, CUresult, CUstream_flags,
+};
 
 use super::blas::Blas;
-use super::call::{call, check, symbol};
+use super::call::{Library, call, check};
 use super::compiler::Compiler;
 use super::{DIALECT, discover};
 use crate::device::gpu::{
-    Arg, DeviceInfo, Dialect, Driver, Gemm, Grid, Handle, Limits, Resource, no_such_device,
+    Arg, Direction, Driver, Facts, Gemm, Grid, Handle, Limits, Resource, named, pick, raw,
 };
 use crate::error::{Result, refuse};
 
 /// The most bytes of arguments that every CUDA 12 driver and device takes.
 const ARGUMENT_BYTES: usize = 4096;
 
-fn raw<T>(handle: Handle) -> *mut T {
-    handle as usize as *mut T
-}
-
-fn named<T>(object: *mut T) -> Handle {
-    object as usize as Handle
-}
-
 /// The driver API is thread-safe.
 pub struct CudaDriver {
     device: sys::CUdevice,
-    context: Handle,
-    info: DeviceInfo,
+    facts: Facts,
     compiler: Compiler,
     /// Started at the first product, since that takes time and memory.
     blas: OnceLock<Option<Blas>>,
@@ -43,20 +36,18 @@ pub struct CudaDriver {
 
 impl CudaDriver {
     pub fn open(index: usize) -> Result<Self> {
-        let mut all = discover::all()?;
-        if index >= all.len() {
-            let advice = "check nvidia-smi and CUDA_VISIBLE_DEVICES";
-            return Err(no_such_device("CUDA", index, all.iter().map(|found| &found.info), advice));
-        }
-        let discover::Found { device, info, architecture, driver_version } = all.swap_remove(index);
+        let advice = "check nvidia-smi and CUDA_VISIBLE_DEVICES";
+        let discover::Found { device, info, architecture, driver_version } =
+            pick("CUDA", discover::all()?, index, |found| &found.info, advice)?;
         let compiler = Compiler::new(architecture, driver_version)?;
         let mut context = null_mut();
         // SAFETY: the driver is initialised, and gave this device.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device))? };
+        let limits =
+            Limits { buffer_bytes: info.memory, argument_bytes: ARGUMENT_BYTES, group_size: 1024 };
         Ok(Self {
             device,
-            context: named(context),
-            info,
+            facts: Facts { info, limits, dialect: &DIALECT, context: named(context) },
             compiler,
             blas: OnceLock::new(),
             tf32: AtomicBool::new(false),
@@ -73,7 +64,7 @@ impl CudaDriver {
             }
         }
         // SAFETY: we hold a reference to the context.
-        unsafe { call!(cuCtxPushCurrent_v2(raw(self.context)))? };
+        unsafe { call!(cuCtxPushCurrent_v2(raw(self.facts.context)))? };
         let _pop = Pop;
         work()
     }
@@ -91,20 +82,8 @@ impl Drop for CudaDriver {
 }
 
 impl Driver for CudaDriver {
-    fn info(&self) -> &DeviceInfo {
-        &self.info
-    }
-
-    fn limits(&self) -> Limits {
-        Limits { buffer_bytes: self.info.memory, argument_bytes: ARGUMENT_BYTES, group_size: 1024 }
-    }
-
-    fn dialect(&self) -> &'static Dialect {
-        &DIALECT
-    }
-
-    fn context(&self) -> Handle {
-        self.context
+    fn facts(&self) -> &Facts {
+        &self.facts
     }
 
     fn new_queue(&self) -> Result<Handle> {
@@ -209,35 +188,22 @@ impl Driver for CudaDriver {
         })
     }
 
-    unsafe fn write(
+    unsafe fn transfer(
         &self,
         stream: Handle,
+        direction: Direction,
         (memory, offset): (Handle, usize),
-        from: *const u8,
+        host: *mut u8,
         bytes: usize,
     ) -> Result<Handle> {
+        let (device, host) = (memory + offset as u64, host.cast::<c_void>());
         // SAFETY: see the module.
         unsafe {
-            self.within(|| {
-                call!(cuMemcpyHtoDAsync_v2(memory + offset as u64, from.cast(), bytes, raw(stream)))
-            })
-            .and_then(|()| self.record(stream, false))
-        }
-    }
-
-    unsafe fn read(
-        &self,
-        stream: Handle,
-        (memory, offset): (Handle, usize),
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<Handle> {
-        // SAFETY: see the module.
-        unsafe {
-            self.within(|| {
-                call!(cuMemcpyDtoHAsync_v2(to.cast(), memory + offset as u64, bytes, raw(stream)))
-            })
-            .and_then(|()| self.record(stream, false))
+            self.within(|| match direction {
+                Direction::Up => call!(cuMemcpyHtoDAsync_v2(device, host, bytes, raw(stream))),
+                Direction::Down => call!(cuMemcpyDtoHAsync_v2(host, device, bytes, raw(stream))),
+            })?;
+            self.record(stream, false)
         }
     }
 
@@ -278,9 +244,12 @@ impl Driver for CudaDriver {
         // SAFETY: see the module. Both functions have this signature; drivers before 12.8 lack the
         // first, which is the only one that cudarc's CUDA 13 build would look for.
         self.within(|| unsafe {
-            let elapsed = symbol::<Elapsed>("cuEventElapsedTime_v2")
-                .or_else(|_| symbol("cuEventElapsedTime"))?;
-            check("cuEventElapsedTime", elapsed(&mut milliseconds, raw(start), raw(end)))
+            let elapsed = CUresult::symbol::<Elapsed>("cuEventElapsedTime_v2")
+                .or_else(|_| CUresult::symbol("cuEventElapsedTime"))?;
+            check::<CUresult>(
+                "cuEventElapsedTime",
+                elapsed(&mut milliseconds, raw(start), raw(end)),
+            )
         })?;
         Ok(f64::from(milliseconds) * 1e-3)
     }

@@ -2,6 +2,7 @@
 
 use core::fmt::Display;
 use std::string::String;
+use std::vec::Vec;
 
 use super::Dialect;
 use crate::element::Element;
@@ -38,8 +39,30 @@ pub struct Limits {
     pub group_size: usize,
 }
 
+/// What stays the same for as long as a context lives.
+pub struct Facts {
+    pub info: DeviceInfo,
+    pub limits: Limits,
+    pub dialect: &'static Dialect,
+    pub context: Handle,
+}
+
 /// A driver's name for one of its objects.
 pub type Handle = u64;
+
+pub fn raw<T>(handle: Handle) -> *mut T {
+    handle as usize as *mut T
+}
+
+pub fn named<T>(object: *mut T) -> Handle {
+    object as usize as Handle
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Up,
+    Down,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resource {
@@ -109,10 +132,7 @@ pub struct Gemm {
 /// Each unsafe method needs live handles of the right kind from this driver. Calls that take a
 /// queue only enqueue; the memory that they name must stay valid until the work is done.
 pub trait Driver: core::any::Any + Send + Sync {
-    fn info(&self) -> &DeviceInfo;
-    fn limits(&self) -> Limits;
-    fn dialect(&self) -> &'static Dialect;
-    fn context(&self) -> Handle;
+    fn facts(&self) -> &Facts;
 
     /// An in-order queue that does not wait for any other.
     fn new_queue(&self) -> Result<Handle>;
@@ -130,19 +150,14 @@ pub trait Driver: core::any::Any + Send + Sync {
 
     /// No other thread launches this kernel meanwhile, and the arguments fit it.
     unsafe fn launch(&self, queue: Handle, kernel: Handle, grid: Grid, args: &[Arg]) -> Result<()>;
-    /// Like `read`, it returns an event, and waiting for that reports a copy that failed.
-    unsafe fn write(
+    /// Copies between a byte offset of device memory and the host. It returns an event, and
+    /// waiting for that reports a copy that failed.
+    unsafe fn transfer(
         &self,
         queue: Handle,
-        to: (Handle, usize),
-        from: *const u8,
-        bytes: usize,
-    ) -> Result<Handle>;
-    unsafe fn read(
-        &self,
-        queue: Handle,
-        from: (Handle, usize),
-        to: *mut u8,
+        direction: Direction,
+        device: (Handle, usize),
+        host: *mut u8,
         bytes: usize,
     ) -> Result<Handle>;
 
@@ -188,23 +203,27 @@ pub fn failure(api: &str, call: &str, status: impl Display, out_of_memory: bool)
     }
 }
 
-/// The error for an index past the last device.
-pub fn no_such_device<'a>(
+/// One of the devices that were found. `advice` is for a machine that has none.
+pub fn pick<Found>(
     api: &str,
+    mut all: Vec<Found>,
     index: usize,
-    all: impl Iterator<Item = &'a DeviceInfo>,
+    info: fn(&Found) -> &DeviceInfo,
     advice: &str,
-) -> Error {
-    let names: std::vec::Vec<_> =
-        all.map(|info| std::format!("{} ({})", info.id, info.name)).collect();
-    match names.is_empty() {
-        true => Error::with_text(
+) -> Result<Found> {
+    if index < all.len() {
+        return Ok(all.swap_remove(index));
+    }
+    let names: Vec<_> =
+        all.iter().map(info).map(|info| std::format!("{} ({})", info.id, info.name)).collect();
+    Err(match names.join(", ").as_str() {
+        "" => Error::with_text(
             ErrorKind::NotFound,
             format_args!("there is no {api} device; {advice}"),
         ),
-        false => Error::with_text(
+        names => Error::with_text(
             ErrorKind::NotFound,
-            format_args!("there is no {api} device {index}; use one of {}", names.join(", ")),
+            format_args!("there is no {api} device {index}; use one of {names}"),
         ),
-    }
+    })
 }

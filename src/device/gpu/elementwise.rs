@@ -1,9 +1,8 @@
 //! Chooses the variant and the launch shape of an element-wise kernel.
 
-use core::mem;
 use std::string::String;
 
-use super::backend::{matrix_args, uses};
+use super::buffer::{matrix_args, uses};
 use super::program::{Program, Structure};
 use super::render::{self, Access, TILE, Variant};
 use super::runtime::Queue;
@@ -40,7 +39,7 @@ fn lengthen_rows(matrices: &mut [Region]) {
 /// plain loop better than we could, unless the loop calls functions.
 fn widest(queue: &Queue, structure: &Structure) -> Variant {
     let largest = structure.kinds.iter().map(|kind| kind.size()).max().unwrap_or(1);
-    let looped = queue.driver().info().is_cpu;
+    let looped = queue.driver().facts().info.is_cpu;
     let lanes = match looped {
         true if render::calls_vector_functions(structure) => (64 / largest).min(16),
         true => 1,
@@ -53,7 +52,7 @@ fn choose(queue: &Queue, program: &Program) -> Variant {
     let wide = widest(queue, &program.structure);
     let aligned = |matrix: &Region| {
         let starts = matrix.offset | if matrix.rows > 1 { matrix.row_stride } else { 0 };
-        queue.driver().dialect().native_vectors || starts % wide.lanes as isize == 0
+        queue.driver().facts().dialect.native_vectors || starts % wide.lanes as isize == 0
     };
     if program
         .matrices
@@ -73,7 +72,7 @@ fn choose(queue: &Queue, program: &Program) -> Variant {
             && m.rows.min(m.cols) >= TILE
     });
     let tiled = transposed.take(MAX_TILED).fold(0, |set, (index, _)| set | 1 << index);
-    let fits = queue.driver().limits().group_size >= TILE * TILE
+    let fits = queue.driver().facts().limits.group_size >= TILE * TILE
         && program.matrices[0].rows <= TILE * Grid::MAX_Y;
     Variant {
         access: if tiled != 0 && fits { Access::Tiled(tiled) } else { Access::Strided },
@@ -134,12 +133,7 @@ pub unsafe fn run(queue: &Queue, program: &mut Program) -> Result<()> {
     args.extend_from_slice(scalars);
     queue.check_arguments(args)?;
 
-    let mut find = |variant| {
-        let key = (mem::take(structure), variant);
-        let kernel = queue.kernel(&key, || render::elementwise(queue.driver(), &key.0, variant));
-        *structure = key.0;
-        kernel
-    };
+    let mut find = |variant| queue.kernel_of(structure, variant, render::elementwise);
     let mut kernel = find(variant)?;
     if matches!(variant.access, Access::Tiled(_)) && kernel.group_size < TILE * TILE {
         variant.access = Access::Strided;

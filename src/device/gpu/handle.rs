@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::string::String;
 use std::sync::Arc;
 
-use super::backend::block_of;
+use super::buffer::block_of;
 use super::program::Program;
 use super::runtime::{Owned, Queue, Use};
 use super::{DeviceInfo, Pinned, elementwise};
@@ -30,7 +30,7 @@ pub mod sealed {
 pub trait Gpu: Backend + sealed::Gpu {
     /// What the device is and can do.
     fn info(&self) -> &DeviceInfo {
-        self.shared_queue().driver().info()
+        &self.shared_queue().driver().facts().info
     }
 
     /// An event that happens when this queue's work so far is done.
@@ -70,7 +70,7 @@ pub trait Gpu: Backend + sealed::Gpu {
     ) -> Result<R> {
         let queue = self.shared_queue();
         let uses = matrices.iter().filter_map(Shared::used);
-        let raw = RawQueue { context: queue.driver().context(), queue: queue.handle() };
+        let raw = RawQueue { context: queue.driver().facts().context, queue: queue.handle() };
         let (mut enqueue, mut result) = (Some(enqueue), None);
         // No lock is held in between, so the user's code may call fusemat too.
         queue.submit(uses.clone(), || Ok(()))?;

@@ -2,16 +2,17 @@
 //!
 //! The unsafe functions here ask what the primitives of the same names ask.
 
-use core::{iter, mem};
+use core::iter;
 use std::vec::Vec;
 
-use super::backend::{block_of, matrix_args, uses};
+use super::buffer::{block_of, matrix_args, uses};
 use super::program::Program;
 use super::render::{self, LINE_GROUP, RUN, SUMMARY_BYTES, Scan};
 use super::runtime::{Kernel, Queue, Use};
 use super::{Arg, Grid};
 use crate::error::Result;
-use crate::node::{Axis, Fold, Node, Recipe};
+use crate::node::fold::Recipe;
+use crate::node::{Axis, Fold, Node};
 use crate::region::Region;
 
 /// How a group's work-items divide some lines of one length between them.
@@ -27,7 +28,7 @@ impl Teams {
     fn new(queue: &Queue, kernel: &Kernel, lines: usize, len: usize, together: bool) -> Self {
         // PoCL compiles a kernel again for each group size, and runs a plain loop fastest.
         let group =
-            if queue.driver().info().is_cpu { 1 } else { kernel.group_size.min(LINE_GROUP) };
+            if queue.driver().facts().info.is_cpu { 1 } else { kernel.group_size.min(LINE_GROUP) };
         let useful = len.div_ceil(4).min(group).next_power_of_two();
         let width = if together {
             useful
@@ -100,10 +101,7 @@ impl Queue {
         matrices.iter().for_each(|matrix| unsafe { matrix_args(matrix, true, args) });
         args.extend_from_slice(scalars);
         self.check_arguments(args)?;
-        let key = (mem::take(structure), recipe);
-        let kernel = self.kernel(&key, || render::reduce(self.driver(), &key.0, recipe));
-        *structure = key.0;
-        let kernel = kernel?;
+        let kernel = self.kernel_of(structure, recipe, render::reduce)?;
 
         let (mut len, mut scratch, mut earlier) = (count, None, None);
         loop {

@@ -4,6 +4,7 @@
 //! `render` prints it, once; and `runtime` orders the launch with other queues' work.
 
 mod backend;
+mod buffer;
 mod driver;
 mod elementwise;
 mod handle;
@@ -13,19 +14,18 @@ mod product;
 mod program;
 mod render;
 mod runtime;
-#[cfg(all(test, feature = "opencl"))]
-mod tests;
+
 mod transfer;
 
-pub use backend::Buffer;
 pub(super) use backend::gpu_backend;
+pub use buffer::Buffer;
 pub use driver::DeviceInfo;
+pub(crate) use driver::Direction;
 pub(super) use driver::{
-    Arg, Driver, Gemm, Grid, Handle, Limits, Resource, failure, no_such_device,
+    Arg, Driver, Facts, Gemm, Grid, Handle, Limits, Resource, failure, named, pick, raw,
 };
 pub use handle::{Event, Gpu, RawMatrix, RawQueue, Shared};
 pub(crate) use handle::{kernel_source, sealed};
 pub use pinned::Pinned;
 pub(super) use render::{Dialect, Scan};
 pub use runtime::Queue;
-pub(crate) use transfer::Direction;

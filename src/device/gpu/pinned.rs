@@ -3,9 +3,9 @@
 use core::marker::PhantomData;
 use core::{fmt, ptr, slice};
 
-use super::runtime::{Owned, Queue};
-use super::transfer::Direction;
-use super::{Gpu, Handle};
+use super::runtime::{Owned, Queue, while_freeing};
+
+use super::{Direction, Gpu, Handle};
 use crate::element::Element;
 use crate::error::{Result, refuse};
 use crate::region::Region;
@@ -124,6 +124,6 @@ impl<T> Drop for Pinned<T> {
                 self.queue.driver().unpin(self.queue.handle(), memory)
             })
         });
-        self.queue.link().report_later(freed);
+        self.queue.link().report_later(freed.map_err(while_freeing));
     }
 }

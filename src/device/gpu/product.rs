@@ -1,6 +1,6 @@
 //! Launches a matrix product: by the driver's library if it can, else by a generated kernel.
 
-use super::backend::{block_of, uses};
+use super::buffer::{block_of, uses};
 use super::render::{self, Blocking};
 use super::runtime::Queue;
 use super::{Arg, Gemm, Grid};
@@ -32,7 +32,7 @@ impl Queue {
             self.kernel(&(blocking, T::KIND), || render::product(self.driver(), blocking, T::KIND))
         };
         let mut blocking =
-            if self.driver().info().is_cpu { Blocking::Registers } else { Blocking::Tiles };
+            if self.driver().facts().info.is_cpu { Blocking::Registers } else { Blocking::Tiles };
         let mut kernel = find(blocking)?;
         if kernel.group_size < blocking.group().iter().product() {
             blocking = Blocking::Registers;

@@ -6,22 +6,16 @@
 use core::iter;
 use std::sync::Arc;
 
-use super::backend::{Buffer, block_of};
+use super::buffer::{Buffer, block_of};
 use super::program::Program;
 use super::runtime::{Owned, Queue, Use};
-use super::{Resource, elementwise};
+use super::{Direction, Resource, elementwise};
 use crate::device::{Cpu, Primitives};
 use crate::element::Element;
 use crate::error::Result;
 use crate::node::Visitor;
 use crate::region::Region;
 use crate::shape::reserve;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Up,
-    Down,
-}
 
 /// Lends `work` uninitialised host memory for a dense matrix.
 fn with_host_copy<T: Element>(
@@ -74,10 +68,7 @@ impl Queue {
             let (place, bytes) =
                 ((block.memory.handle, ours.offset as usize * size), ours.len() * size);
             self.submit(iter::once(Use { block, writes: direction == Direction::Up }), || {
-                let event = match direction {
-                    Direction::Up => self.driver().write(self.handle(), place, host, bytes)?,
-                    Direction::Down => self.driver().read(self.handle(), place, host, bytes)?,
-                };
+                let event = self.driver().transfer(self.handle(), direction, place, host, bytes)?;
                 Ok(Some(self.link().own(Resource::Event, event)))
             })
         }

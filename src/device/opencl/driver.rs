@@ -17,7 +17,7 @@ use cl3::{command_queue as queue, context, event, kernel, memory, program};
 
 use super::{DIALECT, discover};
 use crate::device::gpu::{
-    Arg, DeviceInfo, Dialect, Driver, Grid, Handle, Limits, Resource, failure, no_such_device,
+    Arg, Direction, Driver, Facts, Grid, Handle, Resource, failure, named, pick, raw,
 };
 use crate::error::{Error, ErrorKind, Result};
 
@@ -31,56 +31,40 @@ pub(super) fn failed(call: &'static str) -> impl Fn(cl_int) -> Error {
     }
 }
 
-fn raw(handle: Handle) -> *mut c_void {
-    handle as usize as *mut c_void
-}
-
-fn named(object: *mut c_void) -> Handle {
-    object as usize as Handle
-}
-
 /// Finishes an enqueue whose event is not needed.
 fn enqueued(call: &'static str, event: Result<*mut c_void, cl_int>) -> Result<()> {
     // SAFETY: the event was just made for us.
-    unsafe { event::release_event(event.map_err(failed(call))?) }.map_err(failed("clReleaseEvent"))
+    let released = unsafe { event::release_event(event.map_err(failed(call))?) };
+    // The work is on its way, so this must not look like a lack of memory, which is tried again.
+    released.map_err(|status| failure("OpenCL", "clReleaseEvent", error_text(status), false))
 }
 
 /// All OpenCL calls but `clSetKernelArg` are thread-safe.
 pub struct OpenClDriver {
     device: Handle,
-    context: Handle,
-    pub info: DeviceInfo,
-    pub limits: Limits,
+    pub facts: Facts,
 }
 
 impl OpenClDriver {
     pub fn open(index: usize) -> Result<Self> {
-        let mut all = discover::all()?;
-        if index >= all.len() {
-            let advice = "install your GPU's OpenCL driver, or PoCL";
-            return Err(no_such_device(
-                "OpenCL",
-                index,
-                all.iter().map(|found| &found.info),
-                advice,
-            ));
-        }
-        let discover::Found { device, info, limits } = all.swap_remove(index);
+        let advice = "install your GPU's OpenCL driver, or PoCL";
+        let discover::Found { device, info, limits } =
+            pick("OpenCL", discover::all()?, index, |found| &found.info, advice)?;
         let platform = device.platform().map_err(|error| failed("clGetDeviceInfo")(error.0))?;
         let properties = [context::CL_CONTEXT_PLATFORM, platform as isize, 0];
         let context =
             context::create_context(&[device.id()], properties.as_ptr(), None, null_mut());
+        let context = named(context.map_err(failed("clCreateContext"))?);
         Ok(Self {
             device: named(device.id()),
-            context: named(context.map_err(failed("clCreateContext"))?),
-            info,
-            limits,
+            facts: Facts { info, limits, dialect: &DIALECT, context },
         })
     }
 
     fn buffer(&self, flags: u64, bytes: usize) -> Result<Handle> {
         // SAFETY: the context is live, and no host memory is lent.
-        let buffer = unsafe { memory::create_buffer(raw(self.context), flags, bytes, null_mut()) };
+        let buffer =
+            unsafe { memory::create_buffer(raw(self.facts.context), flags, bytes, null_mut()) };
         buffer.map(named).map_err(failed("clCreateBuffer"))
     }
 
@@ -94,7 +78,7 @@ impl OpenClDriver {
     }
 
     fn build(&self, program: *mut c_void) -> Result<Handle> {
-        let options = match self.info.exact_division {
+        let options = match self.facts.info.exact_division {
             true => c"-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt",
             false => c"-cl-std=CL1.2 -w",
         };
@@ -125,32 +109,20 @@ impl OpenClDriver {
 impl Drop for OpenClDriver {
     fn drop(&mut self) {
         // SAFETY: this is the context's only owner. No handle is left to report a failure to.
-        let _ = unsafe { context::release_context(raw(self.context)) };
+        let _ = unsafe { context::release_context(raw(self.facts.context)) };
     }
 }
 
 impl Driver for OpenClDriver {
-    fn info(&self) -> &DeviceInfo {
-        &self.info
-    }
-
-    fn limits(&self) -> Limits {
-        self.limits
-    }
-
-    fn dialect(&self) -> &'static Dialect {
-        &DIALECT
-    }
-
-    fn context(&self) -> Handle {
-        self.context
+    fn facts(&self) -> &Facts {
+        &self.facts
     }
 
     fn new_queue(&self) -> Result<Handle> {
         // SAFETY: the device is the context's. Every device supports profiling, which events need.
         let queue = unsafe {
             queue::create_command_queue(
-                raw(self.context),
+                raw(self.facts.context),
                 raw(self.device),
                 queue::CL_QUEUE_PROFILING_ENABLE,
             )
@@ -162,13 +134,13 @@ impl Driver for OpenClDriver {
         // A processor's driver otherwise allocates at the first use, where PoCL aborts on failure.
         self.buffer(
             memory::CL_MEM_READ_WRITE
-                | if self.info.is_cpu { memory::CL_MEM_ALLOC_HOST_PTR } else { 0 },
+                | if self.facts.info.is_cpu { memory::CL_MEM_ALLOC_HOST_PTR } else { 0 },
             bytes,
         )
     }
 
     fn compile(&self, source: &str) -> Result<(Handle, usize)> {
-        let program = program::create_program_with_source(raw(self.context), &[source]);
+        let program = program::create_program_with_source(raw(self.facts.context), &[source]);
         let program = program.map_err(failed("clCreateProgramWithSource"))?;
         let built = self.build(program);
         // SAFETY: the program is ours, and a kernel keeps its own reference to it.
@@ -263,50 +235,43 @@ impl Driver for OpenClDriver {
         }
     }
 
-    unsafe fn write(
+    unsafe fn transfer(
         &self,
         on: Handle,
+        direction: Direction,
         (buffer, offset): (Handle, usize),
-        from: *const u8,
+        host: *mut u8,
         bytes: usize,
     ) -> Result<Handle> {
+        let (queue, buffer, host) = (raw(on), raw(buffer), host.cast::<c_void>());
         // SAFETY: see the module.
         let event = unsafe {
-            queue::enqueue_write_buffer(
-                raw(on),
-                raw(buffer),
-                CL_NON_BLOCKING,
-                offset,
-                bytes,
-                from.cast(),
-                0,
-                null(),
-            )
+            match direction {
+                Direction::Up => queue::enqueue_write_buffer(
+                    queue,
+                    buffer,
+                    CL_NON_BLOCKING,
+                    offset,
+                    bytes,
+                    host,
+                    0,
+                    null(),
+                )
+                .map_err(failed("clEnqueueWriteBuffer")),
+                Direction::Down => queue::enqueue_read_buffer(
+                    queue,
+                    buffer,
+                    CL_NON_BLOCKING,
+                    offset,
+                    bytes,
+                    host,
+                    0,
+                    null(),
+                )
+                .map_err(failed("clEnqueueReadBuffer")),
+            }
         };
-        self.flushed(on, event.map_err(failed("clEnqueueWriteBuffer"))?)
-    }
-
-    unsafe fn read(
-        &self,
-        on: Handle,
-        (buffer, offset): (Handle, usize),
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<Handle> {
-        // SAFETY: see the module.
-        let event = unsafe {
-            queue::enqueue_read_buffer(
-                raw(on),
-                raw(buffer),
-                CL_NON_BLOCKING,
-                offset,
-                bytes,
-                to.cast(),
-                0,
-                null(),
-            )
-        };
-        self.flushed(on, event.map_err(failed("clEnqueueReadBuffer"))?)
+        self.flushed(on, event?)
     }
 
     unsafe fn record(&self, on: Handle, _timed: bool) -> Result<Handle> {

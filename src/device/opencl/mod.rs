@@ -2,13 +2,15 @@
 
 mod discover;
 mod driver;
+#[cfg(test)]
+mod tests;
 
 use std::boxed::Box;
 use std::vec::Vec;
 
 use super::gpu::{DeviceInfo, Dialect, Queue, gpu_backend};
 use crate::error::Result;
-pub(super) use driver::OpenClDriver;
+use driver::OpenClDriver;
 
 /// An OpenCL 1.2 device: a context and one in-order queue. See [`Gpu`](crate::Gpu).
 ///
@@ -25,7 +27,7 @@ pub(super) use driver::OpenClDriver;
 /// ```
 #[derive(Clone)]
 #[repr(transparent)]
-pub struct OpenCl(pub(super) Queue);
+pub struct OpenCl(Queue);
 
 gpu_backend!(OpenCl);
 
@@ -45,10 +47,10 @@ impl OpenCl {
     pub fn devices() -> Result<Vec<DeviceInfo>> {
         Ok(discover::all()?.into_iter().map(|found| found.info).collect())
     }
+}
 
-    pub(super) fn first_accelerator() -> Option<Self> {
-        Self::devices().ok()?.first().filter(|info| !info.is_cpu).and_then(|_| Self::new(0).ok())
-    }
+pub(super) fn first_accelerator() -> Option<OpenCl> {
+    OpenCl::devices().ok()?.first().filter(|info| !info.is_cpu).and_then(|_| OpenCl::new(0).ok())
 }
 
 const DIALECT: Dialect = Dialect {

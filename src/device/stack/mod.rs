@@ -7,7 +7,7 @@ pub use inline::Inline;
 
 use core::mem;
 
-use super::backend::{Backend, Device, Host, Primitives, Product, sealed};
+use super::backend::{Backend, Device, Host, Primitives, Product};
 use super::host::{host_primitives, lines};
 use crate::element::op::Portable;
 use crate::element::{Element, Float, Number};
@@ -48,7 +48,6 @@ impl Device for Stack {
 
 impl Backend for Stack {}
 impl Host for Stack {}
-impl sealed::Host for Stack {}
 
 #[inline(always)]
 fn require_static<S: Shape>(shape: S) -> Result<()> {

@@ -2,78 +2,145 @@
 
 use super::*;
 
+/// The table of functions. A row is all there is to one: its method on `Elementwise` (the
+/// documentation, `unary`, `binary` or `classify`, the name and the bound on elements), and then
+/// its definition as for [`operations`].
+macro_rules! for_each_function {
+    ($callback:ident) => {
+        $callback! {
+            /// The square root: correctly rounded if real, the principal one if complex.
+            unary sqrt: Inexact => Op Sqrt, cost 10, uses Headroom Abs {
+                float(a) => a.sqrt(), "sqrt(a)";
+                complex(a) => math::complex_sqrt(a), math::COMPLEX_SQRT;
+            }
+            /// Rounds down.
+            unary floor: Float => Op Floor, cost 1 { float(a) => a.floor(), "floor(a)"; }
+            /// Rounds up.
+            unary ceil: Float => Op Ceil, cost 1 { float(a) => a.ceil(), "ceil(a)"; }
+            /// Rounds toward zero.
+            unary trunc: Float => Op Trunc, cost 1 { float(a) => a.trunc(), "trunc(a)"; }
+            /// Rounds to the nearest integer, and halves away from zero.
+            unary round: Float => Op Round, cost 4 { float(a) => a.round(), "round(a)"; }
+            /// e to the power of each element.
+            unary exp: Inexact => Op Exp, cost 20, angle Complex {
+                float(a) => math::exp::<F, M>(a), "exp(a)";
+                complex(a) => math::complex_exp::<F, M>(a), math::COMPLEX_EXP;
+            }
+            /// The natural logarithm.
+            #[doc(alias = "log")]
+            unary ln: Inexact => Op Ln, cost 30, uses Headroom {
+                float(a) => math::ln::<F, M>(a), "log(a)";
+                complex(a) => math::complex_ln::<F, M>(a), math::COMPLEX_LN;
+            }
+            /// 2 to the power of each element.
+            unary exp2: Float => Op Exp2, cost 18 { float(a) => math::exp2::<F, M>(a), "exp2(a)"; }
+            /// `exp(x) - 1`, accurate near zero.
+            #[doc(alias = "expm1")]
+            unary exp_m1: Float => Op ExpM1, cost 20 { float(a) => math::exp_m1::<F, M>(a), "expm1(a)"; }
+            /// The logarithm to base 2.
+            unary log2: Float => Op Log2, cost 30 { float(a) => math::log2::<F, M>(a), "log2(a)"; }
+            /// The logarithm to base 10.
+            unary log10: Float => Op Log10, cost 30 { float(a) => math::log10::<F, M>(a), "log10(a)"; }
+            /// `ln(1 + x)`, accurate near zero.
+            #[doc(alias = "log1p")]
+            unary ln_1p: Float => Op Ln1p, cost 40 { float(a) => math::ln_1p::<F, M>(a), "log1p(a)"; }
+            /// The cube root.
+            unary cbrt: Float => Op Cbrt, cost 60 { float(a) => math::cbrt::<F, M>(a), "cbrt(a)"; }
+            /// `1 / x`, correctly rounded.
+            #[doc(alias = "reciprocal")]
+            unary recip: Float => Op Recip, cost 8 { float(a) => F::one() / a, "1 / a"; }
+            /// The sign, as in Rust: ±1 for a float, even ±0, and 0 for the integer 0. NaN stays NaN.
+            #[doc(alias = "sign")]
+            unary signum: Real => Op Signum, cost 3 {
+                int(a) => I::of_int(i8::from(a > I::NIL) - i8::from(a < I::NIL)), "($T)((a > 0) - (a < 0))";
+                float(a) => if a.is_nan() { a } else { F::one().copysign(a) }, "a != a ? a : copysign(1.0$f, a)";
+            }
+            /// The sine of an angle in radians.
+            unary sin: Float => Op Sin, cost 40, angle Float { float(a) => math::sin_cos::<F, M>(a).0, "sin(a)"; }
+            /// The cosine of an angle in radians.
+            unary cos: Float => Op Cos, cost 40, angle Float { float(a) => math::sin_cos::<F, M>(a).1, "cos(a)"; }
+            /// The tangent of an angle in radians.
+            unary tan: Float => Op Tan, cost 48, angle Float { float(a) => math::tan::<F, M>(a), "tan(a)"; }
+            /// The inverse sine.
+            #[doc(alias = "arcsin")]
+            unary asin: Float => Op Asin, cost 30 { float(a) => math::asin::<F, M>(a), "asin(a)"; }
+            /// The inverse cosine.
+            #[doc(alias = "arccos")]
+            unary acos: Float => Op Acos, cost 30 { float(a) => math::acos::<F, M>(a), "acos(a)"; }
+            /// The inverse tangent.
+            #[doc(alias = "arctan")]
+            unary atan: Float => Op Atan, cost 35 { float(a) => math::atan2::<F, M>(a, F::one()), "atan(a)"; }
+            /// The hyperbolic sine.
+            unary sinh: Float => Op Sinh, cost 40 { float(a) => math::sinh::<F, M>(a), "sinh(a)"; }
+            /// The hyperbolic cosine.
+            unary cosh: Float => Op Cosh, cost 30 { float(a) => math::cosh::<F, M>(a), "cosh(a)"; }
+            /// The hyperbolic tangent.
+            #[doc(alias = "tanh_grad")]
+            unary tanh: Float => Op Tanh, cost 30 { float(a) => math::tanh::<F, M>(a), "tanh(a)"; }
+            /// The inverse hyperbolic sine.
+            #[doc(alias = "arcsinh")]
+            unary asinh: Float => Op Asinh, cost 65 { float(a) => math::asinh::<F, M>(a), "asinh(a)"; }
+            /// The inverse hyperbolic cosine.
+            #[doc(alias = "arccosh")]
+            unary acosh: Float => Op Acosh, cost 55 { float(a) => math::acosh::<F, M>(a), "acosh(a)"; }
+            /// The inverse hyperbolic tangent.
+            #[doc(alias = "arctanh")]
+            unary atanh: Float => Op Atanh, cost 55 { float(a) => math::atanh::<F, M>(a), "atanh(a)"; }
+            /// The error function.
+            unary erf: Float => Op Erf, cost 40 { float(a) => math::erf::<F, M>(a), "erf(a)"; }
+            /// `maximum(x, 0)`.
+            #[doc(alias = "relu_grad")]
+            unary relu: Real => Op Relu, cost 2 {
+                int(a) => a.max(I::NIL), "a > 0 ? a : ($T)0";
+                float(a) => if a <= F::NIL { F::NIL } else { a }, "a <= 0 ? 0 : a";
+            }
+            /// `1 / (1 + exp(-x))`, with no overflow on the way.
+            #[doc(alias = "expit", alias = "sigmoid_grad")]
+            unary sigmoid: Float => Op Sigmoid, cost 30 {
+                float(a) => math::sigmoid::<F, M>(a), " $T e = exp(-fabs(a)); return (a < 0 ? e : 1) / (e + 1);";
+            }
+            /// `ln(1 + exp(x))`, with no overflow on the way.
+            unary softplus: Float => Op Softplus, cost 60 { float(a) => math::softplus::<F, M>(a), "log1p(exp(-fabs(a))) + (a > 0 ? a : 0)"; }
+            /// `x * (1 + erf(x / √2)) / 2`, accurate for negative `x` too.
+            unary gelu: Float => Op Gelu, cost 90 { float(a) => math::gelu::<F, M>(a), math::GELU; }
+            /// `self` to the power of `other`.
+            #[doc(alias = "power")]
+            binary powf: Float => Op Powf, cost 130 { float(a, b) => math::pow::<F, M>(a, b, F::NIL), "pow(a, b)"; }
+            /// `sqrt(self² + other²)`, with no overflow on the way.
+            binary hypot: Float => Op Hypot, cost 25 { float(a, b) => math::hypot(a, b), "hypot(a, b)"; }
+            /// The angle of the point (`other`, `self`), in -π..=π.
+            #[doc(alias = "arctan2")]
+            binary atan2: Float => Op Atan2, cost 40 { float(a, b) => math::atan2::<F, M>(a, b), "atan2(a, b)"; }
+            /// The magnitude of `self` with the sign of `other`.
+            binary copysign: Float => Op Copysign, cost 2 { float(a, b) => a.copysign(b), "copysign(a, b)"; }
+            /// Whether the element, or either part of it, is NaN.
+            #[doc(alias = "isnan")]
+            classify is_nan: Inexact => Predicate IsNan, cost 1 {
+                float(a, _) => a.is_nan(), "a != a";
+                complex(a, _) => a.re.is_nan() | a.im.is_nan(), "a.re != a.re || a.im != a.im";
+            }
+            /// Whether the element has no infinite or NaN part.
+            #[doc(alias = "isfinite")]
+            classify is_finite: Inexact => Predicate IsFinite, cost 2 {
+                float(a, _) => a.abs() < F::infinity(), "fabs(a) < INF_$R";
+                complex(a, _) => (a.re.abs() < F::infinity()) & (a.im.abs() < F::infinity()), "fabs(a.re) < INF_$R && fabs(a.im) < INF_$R";
+            }
+        }
+    };
+}
+pub(crate) use for_each_function;
+
+macro_rules! definitions {
+    ($($(#[$_doc:meta])* $_form:ident $name:ident: $_bound:ident => $trait:ident $op:ident $(, $key:ident $($value:literal)? $($names:ident)*)* { $($body:tt)* })*) => {
+        operations! { $($trait $op stringify!($name) $(, $key $($value)? $($names)*)* { $($body)* })* }
+    };
+}
+for_each_function!(definitions);
+
 operations! {
-    Op Sqrt "sqrt", cost 10, uses Headroom Abs {
-        float(a) => a.sqrt(), "sqrt(a)";
-        complex(a) => math::complex_sqrt(a), math::COMPLEX_SQRT;
-    }
-    Op Exp "exp", cost 20, angle Complex {
-        float(a) => math::exp::<F, M>(a), "exp(a)";
-        complex(a) => math::complex_exp::<F, M>(a), math::COMPLEX_EXP;
-    }
-    Op Ln "ln", cost 30, uses Headroom {
-        float(a) => math::ln::<F, M>(a), "log(a)";
-        complex(a) => math::complex_ln::<F, M>(a), math::COMPLEX_LN;
-    }
-
-    Op Floor "floor", cost 1 { float(a) => a.floor(), "floor(a)"; }
-    Op Ceil "ceil", cost 1 { float(a) => a.ceil(), "ceil(a)"; }
-    Op Trunc "trunc", cost 1 { float(a) => a.trunc(), "trunc(a)"; }
-    Op Round "round", cost 4 { float(a) => a.round(), "round(a)"; }
-    Op Recip "recip", cost 8 { float(a) => F::one() / a, "1 / a"; }
-    Op Copysign "copysign", cost 2 { float(a, b) => a.copysign(b), "copysign(a, b)"; }
-    Op Signum "signum", cost 3 {
-        int(a) => I::of_int(i8::from(a > I::NIL) - i8::from(a < I::NIL)), "($T)((a > 0) - (a < 0))";
-        float(a) => if a.is_nan() { a } else { F::one().copysign(a) }, "a != a ? a : copysign(1.0$f, a)";
-    }
-
-    Op Exp2 "exp2", cost 18 { float(a) => math::exp2::<F, M>(a), "exp2(a)"; }
-    Op ExpM1 "exp_m1", cost 20 { float(a) => math::exp_m1::<F, M>(a), "expm1(a)"; }
-    Op Log2 "log2", cost 30 { float(a) => math::log2::<F, M>(a), "log2(a)"; }
-    Op Log10 "log10", cost 30 { float(a) => math::log10::<F, M>(a), "log10(a)"; }
-    Op Ln1p "ln_1p", cost 40 { float(a) => math::ln_1p::<F, M>(a), "log1p(a)"; }
-    Op Cbrt "cbrt", cost 60 { float(a) => math::cbrt::<F, M>(a), "cbrt(a)"; }
-    Op Hypot "hypot", cost 25 { float(a, b) => math::hypot(a, b), "hypot(a, b)"; }
-    Op Powf "powf", cost 130 { float(a, b) => math::pow::<F, M>(a, b, F::NIL), "pow(a, b)"; }
     /// The exponent comes as two whole numbers of one sign, since an `f32` cannot hold every `i32`.
     Op Powi "powi", cost 60 {
         float(a, b, c) => math::powi::<F, M>(a, b, c), "b == 2 ? a * a : c == 0 ? pow(a, b) : pow(a, b) * pow(a, c)";
-    }
-
-    Op Sin "sin", cost 40, angle Float { float(a) => math::sin_cos::<F, M>(a).0, "sin(a)"; }
-    Op Cos "cos", cost 40, angle Float { float(a) => math::sin_cos::<F, M>(a).1, "cos(a)"; }
-    Op Tan "tan", cost 48, angle Float { float(a) => math::tan::<F, M>(a), "tan(a)"; }
-    Op Asin "asin", cost 30 { float(a) => math::asin::<F, M>(a), "asin(a)"; }
-    Op Acos "acos", cost 30 { float(a) => math::acos::<F, M>(a), "acos(a)"; }
-    Op Atan "atan", cost 35 { float(a) => math::atan2::<F, M>(a, F::one()), "atan(a)"; }
-    Op Atan2 "atan2", cost 40 { float(a, b) => math::atan2::<F, M>(a, b), "atan2(a, b)"; }
-    Op Sinh "sinh", cost 40 { float(a) => math::sinh::<F, M>(a), "sinh(a)"; }
-    Op Cosh "cosh", cost 30 { float(a) => math::cosh::<F, M>(a), "cosh(a)"; }
-    Op Tanh "tanh", cost 30 { float(a) => math::tanh::<F, M>(a), "tanh(a)"; }
-    Op Asinh "asinh", cost 65 { float(a) => math::asinh::<F, M>(a), "asinh(a)"; }
-    Op Acosh "acosh", cost 55 { float(a) => math::acosh::<F, M>(a), "acosh(a)"; }
-    Op Atanh "atanh", cost 55 { float(a) => math::atanh::<F, M>(a), "atanh(a)"; }
-    Op Erf "erf", cost 40 { float(a) => math::erf::<F, M>(a), "erf(a)"; }
-
-    Op Relu "relu", cost 2 {
-        int(a) => a.max(I::NIL), "a > 0 ? a : ($T)0";
-        float(a) => if a <= F::NIL { F::NIL } else { a }, "a <= 0 ? 0 : a";
-    }
-    Op Sigmoid "sigmoid", cost 30 {
-        float(a) => math::sigmoid::<F, M>(a), " $T e = exp(-fabs(a)); return (a < 0 ? e : 1) / (e + 1);";
-    }
-    Op Softplus "softplus", cost 60 { float(a) => math::softplus::<F, M>(a), "log1p(exp(-fabs(a))) + (a > 0 ? a : 0)"; }
-    Op Gelu "gelu", cost 90 { float(a) => math::gelu::<F, M>(a), math::GELU; }
-
-    /// The second operand is not used.
-    Predicate IsNan "is_nan", cost 1 {
-        float(a, _) => a.is_nan(), "a != a";
-        complex(a, _) => a.re.is_nan() | a.im.is_nan(), "a.re != a.re || a.im != a.im";
-    }
-    /// The second operand is not used.
-    Predicate IsFinite "is_finite", cost 2 {
-        float(a, _) => a.abs() < F::infinity(), "fabs(a) < INF_$R";
-        complex(a, _) => (a.re.abs() < F::infinity()) & (a.im.abs() < F::infinity()), "fabs(a.re) < INF_$R && fabs(a.im) < INF_$R";
     }
     /// Only hosts ask this; the second operand is not used.
     Predicate IsLargeAngle "is_large_angle", cost 2 {

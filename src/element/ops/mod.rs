@@ -10,6 +10,7 @@ mod random;
 pub use arithmetic::*;
 pub use bitwise::*;
 pub use compare::*;
+pub(crate) use functions::for_each_function;
 pub use functions::*;
 pub use parts::*;
 pub use random::*;

@@ -8,7 +8,7 @@ use std::vec::Vec;
 
 use super::{Dialect, name, put, range};
 use crate::device::gpu::Driver;
-use crate::device::gpu::backend::check_kind;
+use crate::device::gpu::buffer::check_kind;
 use crate::element::op::Spec;
 use crate::element::{Class, Kind};
 use crate::error::Result;
@@ -45,14 +45,14 @@ impl<'a> Library<'a> {
     pub fn new(driver: &'a dyn Driver) -> Self {
         Self {
             driver,
-            text: driver.dialect().prelude.into(),
+            text: driver.facts().dialect.prelude.into(),
             defined: HashSet::new(),
             verdict: Ok(()),
         }
     }
 
     pub fn dialect(&self) -> &'static Dialect {
-        self.driver.dialect()
+        self.driver.facts().dialect
     }
 
     /// The whole source: the definitions, then `kernel`.

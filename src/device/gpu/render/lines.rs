@@ -11,7 +11,7 @@ use crate::device::gpu::program::Structure;
 use crate::element::op::Described;
 use crate::element::{Kind, ops};
 use crate::error::Result;
-use crate::node::{Finish, Recipe};
+use crate::node::fold::{Finish, Recipe};
 
 /// The most work-items in a group.
 pub const LINE_GROUP: usize = 256;

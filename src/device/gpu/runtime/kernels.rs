@@ -9,11 +9,12 @@ use std::string::String;
 use std::sync::{Arc, Mutex};
 
 use super::{Owned, Queue, Use, lock};
-use crate::device::gpu::{Arg, Grid, Resource};
+use crate::device::gpu::program::Structure;
+use crate::device::gpu::{Arg, Driver, Grid, Resource};
 use crate::error::{Result, refuse};
 
 /// The most kernels that a context keeps; the one unused for longest makes room.
-const CAPACITY: usize = 2048;
+const CAPACITY: usize = if cfg!(test) { 8 } else { 2048 };
 
 pub(crate) struct Kernel {
     raw: Owned,
@@ -82,7 +83,8 @@ impl Queue {
             let _turn = lock(&cache.compiler);
             cache.find(key).or_else(|_| {
                 let (handle, most) = self.driver().compile(&source()?)?;
-                let group_size = 1 << most.min(self.driver().limits().group_size).max(1).ilog2();
+                let group_size =
+                    1 << most.min(self.driver().facts().limits.group_size).max(1).ilog2();
                 let kernel =
                     Arc::new(Kernel { raw: self.link().own(Resource::Kernel, handle), group_size });
                 cache.insert(hash, Box::new(key.clone()), Arc::clone(&kernel));
@@ -91,10 +93,23 @@ impl Queue {
         })
     }
 
+    /// [`Self::kernel`] for a program's structure, which lends itself to the key to spare a copy.
+    pub(in crate::device::gpu) fn kernel_of<V: Any + Hash + Eq + Copy + Send>(
+        &self,
+        structure: &mut Structure,
+        variant: V,
+        source: fn(&dyn Driver, &Structure, V) -> Result<String>,
+    ) -> Result<Arc<Kernel>> {
+        let key = (core::mem::take(structure), variant);
+        let kernel = self.kernel(&key, || source(self.driver(), &key.0, variant));
+        *structure = key.0;
+        kernel
+    }
+
     /// Refuses a kernel whose arguments the device cannot take.
     pub(crate) fn check_arguments(&self, args: &[Arg]) -> Result<()> {
         let bytes = args.iter().fold(0usize, |end, arg| end.next_multiple_of(arg.size) + arg.size);
-        let most = self.driver().limits().argument_bytes;
+        let most = self.driver().facts().limits.argument_bytes;
         if bytes > most {
             let text = "this statement needs {} bytes of kernel arguments, but the device takes {}; eval a part of it first";
             refuse!(Unsupported, text, bytes, most);

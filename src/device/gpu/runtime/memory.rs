@@ -37,7 +37,7 @@ fn size_class(bytes: usize) -> usize {
 impl Queue {
     /// A block of at least `bytes`, which is not 0, with unspecified contents.
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Block> {
-        let most = self.driver().limits().buffer_bytes;
+        let most = self.driver().facts().limits.buffer_bytes;
         if bytes as u64 > most {
             let text = format_args!("the largest buffer on {self:?} has {most} bytes");
             return Err(Error::with_text(ErrorKind::OutOfMemory, text));
@@ -70,7 +70,7 @@ impl Queue {
     }
 
     pub(crate) fn recycle(&self, block: Block) {
-        let budget = self.driver().info().memory / POOL_FRACTION;
+        let budget = self.driver().facts().info.memory / POOL_FRACTION;
         if block.bytes as u64 > budget {
             return;
         }

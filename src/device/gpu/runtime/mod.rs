@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::driver::{Driver, Handle, Resource};
 use crate::device::Stats;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// None of our locks guards state that a panic can leave half-changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -41,6 +41,11 @@ impl Link {
     }
 }
 
+/// Says that an error belongs to an earlier `drop`, and not to the call that reports it.
+pub(crate) fn while_freeing(cause: Error) -> Error {
+    Error::with_text(ErrorKind::Device, format_args!("while freeing something earlier: {cause}"))
+}
+
 /// A live handle, which keeps its driver alive.
 pub(crate) struct Owned {
     pub link: Arc<Link>,
@@ -60,7 +65,8 @@ impl Owned {
 impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: the handle is live, and this is its only owner.
-        self.link.report_later(unsafe { self.link.driver.release(self.kind, self.handle) });
+        let released = unsafe { self.link.driver.release(self.kind, self.handle) };
+        self.link.report_later(released.map_err(while_freeing));
     }
 }
 
@@ -134,7 +140,7 @@ impl Queue {
 
 impl core::fmt::Debug for Queue {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        let info = self.driver().info();
+        let info = &self.driver().facts().info;
         write!(f, "{} ({})", info.id, info.name)
     }
 }

@@ -3,20 +3,20 @@
 use std::boxed::Box;
 use std::string::ToString;
 
-use super::Queue;
-use crate::device::opencl::{OpenCl, OpenClDriver};
+use super::{OpenCl, OpenClDriver, Queue};
+use crate::device::gpu::Facts;
 use crate::prelude::*;
 use crate::{ErrorKind, Result};
 
-fn device(change: impl FnOnce(&mut OpenClDriver)) -> OpenCl {
+fn device(change: impl FnOnce(&mut Facts)) -> OpenCl {
     let mut driver = OpenClDriver::open(0).unwrap();
-    change(&mut driver);
+    change(&mut driver.facts);
     OpenCl(Queue::new(Box::new(driver)).unwrap())
 }
 
 #[test]
 fn without_fp64_only_f64_is_refused() -> Result<()> {
-    let gpu = device(|driver| driver.info.fp64 = false);
+    let gpu = device(|facts| facts.info.fp64 = false);
     let mut x = Matrix::from_slice(&gpu, (1, 2), &[1.0f32, 2.0])?;
     for error in [
         Matrix::<f64, _>::zeros(&gpu, (1, 1)).unwrap_err(),
@@ -46,7 +46,7 @@ fn a_failed_build_gives_its_log_and_leaves_the_device_usable() -> Result<()> {
 
 #[test]
 fn a_gpu_with_small_groups_transposes_without_tiles() -> Result<()> {
-    let gpu = device(|driver| (driver.info.is_cpu, driver.limits.group_size) = (false, 48));
+    let gpu = device(|facts| (facts.info.is_cpu, facts.limits.group_size) = (false, 48));
     let m = Matrix::from_fn(&gpu, (20, 50), |row, col| (row * 50 + col) as i32)?;
     assert!(m.t().expr().eval()?.to_vec()?.into_iter().eq((0..1000).map(|i| i % 20 * 50 + i / 20)));
     Ok(())
@@ -54,7 +54,7 @@ fn a_gpu_with_small_groups_transposes_without_tiles() -> Result<()> {
 
 #[test]
 fn a_statement_with_too_many_arguments_is_refused() -> Result<()> {
-    let gpu = device(|driver| driver.limits.argument_bytes = 100);
+    let gpu = device(|facts| facts.limits.argument_bytes = 100);
     let (a, mut b) =
         (Matrix::from_slice(&gpu, (1, 1), &[1])?, Matrix::from_slice(&gpu, (1, 1), &[2])?);
     let error = b.assign(&a + &a.clone()).unwrap_err();
@@ -63,5 +63,23 @@ fn a_statement_with_too_many_arguments_is_refused() -> Result<()> {
         "{error}"
     );
     assert_eq!(b.to_vec()?, [2]);
+    Ok(())
+}
+
+#[test]
+fn a_full_cache_drops_the_kernel_that_was_unused_for_longest() -> Result<()> {
+    let gpu = device(|_| ());
+    // The cache of a unit test holds 8.
+    let compiled_by = |keys: &[i32]| {
+        let before = gpu.stats().compilations;
+        keys.iter().for_each(|key| {
+            drop(gpu.0.kernel(key, || Ok("__kernel void run() {}".into())).unwrap())
+        });
+        gpu.stats().compilations - before
+    };
+    assert_eq!(
+        [compiled_by(&[0, 1, 2, 3, 4, 5, 6, 7, 0, 8]), compiled_by(&[0, 2, 8]), compiled_by(&[1])],
+        [9, 0, 1]
+    );
     Ok(())
 }
