@@ -2,7 +2,8 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 TOOLS=$PWD/target/tools
-GPU_PACKAGES=(g++ ocl-icd-libopencl1 pocl-opencl-icd oclgrind)
+PACKAGES=(g++ ocl-icd-libopencl1 pocl-opencl-icd oclgrind valgrind qemu-system-arm qemu-user
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 
 step() {
     printf '\n== [%ds] %s\n' "$SECONDS" "$*"
@@ -42,13 +43,50 @@ under_oclgrind() (
     ! grep -A12 -iE 'invalid (read|write)|data race|divergence|unaligned|oclgrind - |fatal' "$log"
 )
 
+# Runs a function in the background, with its output in a log. `finish` shows those of all.
+start() {
+    mkdir -p target
+    "$1" >"target/$1.log" 2>&1 &
+    STARTED+=("$!:$1")
+}
+
+finish() {
+    local job failed=0
+    for job in "${STARTED[@]}"; do
+        wait "${job%:*}" || { failed=1 && echo "FAILED: ${job#*:}" >>"target/${job#*:}.log"; }
+        cat "target/${job#*:}.log"
+    done
+    STARTED=()
+    return $failed
+}
+
+# Runs a command with the Rust that Cargo.toml names as the oldest, which has three more targets.
+with_oldest_rust() (
+    local version prefix
+    version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml) prefix=$TOOLS/rust-$version
+    [ -d "$prefix" ] || micromamba create -y -q -p "$prefix" -c conda-forge --no-deps \
+        rust{,-std-{{x86_64,aarch64}-unknown-linux-gnu,wasm32-unknown-unknown,x86_64-pc-windows-msvc}}="$version"
+    export PATH=$prefix/bin:$PATH CARGO_TARGET_DIR=$PWD/target/oldest
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu'
+    rustc --version | grep "^rustc $version"
+    "$@"
+)
+
+# Only optimised loops use NEON, and they are all in the test's own crate.
+ON_NEON=(cargo test --locked --release --config 'profile.release.package."*".opt-level=0'
+    --target aarch64-unknown-linux-gnu --features half,complex)
+# Helper threads keep their stacks to the end, so only definite leaks count.
+UNDER_VALGRIND=(env 'CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=valgrind --quiet --error-exitcode=1
+    --fair-sched=yes --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite')
+OPTIMISED=(cargo test --locked --release --features half,complex)
+
 has_target() {
     [ -d "$(rustc --print target-libdir --target "$1")" ] || timeout 120 rustup target add "$1"
 }
 
 # Lints and runs the firmware. Where rustup cannot add its target, `core` is built from source.
 firmware() (
-    need_packages qemu-system-arm
     local core=()
     if ! has_target thumbv7em-none-eabihf; then
         [ -d "$TOOLS/rust-src" ] || micromamba create -y -q -p "$TOOLS/rust-src" -c conda-forge --no-deps \

@@ -78,9 +78,9 @@ fn only_mul_add_fuses<D: Backend>(device: &D) -> Result<()> {
 fn empty_matrices_work_everywhere<D: Backend>(device: &D) -> Result<()> {
     let empty = Matrix::<f32, D, Dim2<0, 3>>::zeros(device, (Const, Const))?;
     assert_eq!((&empty + &empty).eval()?.dims(), (0, 3));
-    assert_eq!((empty.try_clone()? * 2.0).to_vec()?, []);
+    assert_eq!((empty.try_clone()? * 2.0).to_vec()?, [0.0; 0]);
     assert_eq!(empty.t().exp().eval()?.to_device(&Cpu::new())?.dims(), (3, 0));
-    assert_eq!(counting::<3, 3, D>(device).view(3.., 3..)?.to_vec()?, []);
+    assert_eq!(counting::<3, 3, D>(device).view(3.., 3..)?.to_vec()?, [0.0; 0]);
     Ok(())
 }
 

@@ -120,6 +120,8 @@ fn an_expression_cannot_escape_its_update<D: Backend>(device: &D) -> Result<()> 
     a.update(|a| *kept.insert(a))?;
     let kept = kept.unwrap();
     refused(b.assign(kept), InvalidExpression, "update");
+    refused(a.assign(kept), InvalidExpression, "update");
+    refused(a.try_add_assign(kept), InvalidExpression, "update");
     refused(b.update(|b| b + kept), InvalidExpression, "update");
     refused(bytes.assign(kept.cast::<u8>()), InvalidExpression, "update");
     refused((kept + &b).eval(), InvalidExpression, "update");

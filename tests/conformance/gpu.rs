@@ -246,6 +246,16 @@ fn pinned_transfers_are_ordered_and_cannot_be_observed_early() -> Result<()> {
 }
 
 #[test]
+fn a_panic_in_raw_work_leaves_the_queue_usable() -> Result<()> {
+    let gpu = open();
+    let (side, mut x) = (gpu.new_stream()?, ramp(&gpu, 2)?);
+    let raw = || side.with_raw([x.share_mut()], |_, _| std::panic::resume_unwind(Box::new(())));
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(raw)).is_err());
+    assert_eq!(x.to_vec()?, [0.0, 1.0]);
+    Ok(())
+}
+
+#[test]
 fn events_time_the_work_between_them() -> Result<()> {
     let gpu = open();
     let (mut x, start) = (ramp(&gpu, 100_000)?, gpu.record_event()?);
@@ -308,9 +318,10 @@ fn devices_are_listed_and_chosen_by_name() -> Result<()> {
 #[ignore = "needs 2 GiB on the device"]
 fn indices_past_2_to_the_31_are_right() -> Result<()> {
     let gpu = open();
-    let mut m = Matrix::<u8, _>::zeros(&gpu, (1 << 15, 1 << 16))?;
-    m.view_mut(1.., 1..)?.step_by_mut(1, 2)?.try_add_assign(3)?;
-    assert_eq!(m.view((1 << 15) - 1.., (1 << 16) - 3..)?.to_vec()?, [3, 0, 3]);
+    let mut m = Matrix::<u8, _>::zeros(&gpu, ((1 << 15) + 2, 1 << 16))?;
+    m.view_mut(1.., 1..)?.step_by_mut(1 << 10, 2)?.try_add_assign(3)?;
+    assert_eq!(m.view((1 << 15) + 1.., (1 << 16) - 3..)?.to_vec()?, [3, 0, 3]);
+    assert_eq!(m.col(1)?.sum()?, 99);
     assert_eq!(m.view(..2, ..2)?.to_vec()?, [0, 0, 0, 3]);
     Ok(())
 }

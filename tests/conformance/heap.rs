@@ -98,8 +98,10 @@ fn empty_matrices_may_have_one_huge_dimension<D: Backend>(device: &D) -> Result<
     for shape in [(usize::MAX, 0), (0, usize::MAX)] {
         let mut m = Matrix::from_fn(device, shape, |_, _| 1.0f32)?;
         m += &Matrix::identity(device, shape)?;
-        assert_eq!((m.t() * 2.0).eval()?.to_vec()?, []);
+        assert_eq!((m.t() * 2.0).eval()?.to_vec()?, [0.0; 0]);
         assert_eq!(m.step_by(2, 2)?.to_string(), "[]");
+        let twice = [m.as_view(); 2];
+        assert_eq!(Matrix::vstack(device, shape, &twice).is_err(), shape.0 > 0);
     }
     Ok(())
 }
@@ -128,7 +130,7 @@ fn large_reductions_of_each_shape_are_exact<D: Backend>(device: &D) -> Result<()
         let by_col: Vec<i64> =
             (0..cols).map(|col| (0..rows).map(|row| value(row, col)).sum()).collect();
         assert!(
-            x.sum()? == by_row.iter().sum()
+            x.sum()? == by_row.iter().sum::<i64>()
                 && x.rowwise().sum()?.to_vec()? == by_row
                 && x.colwise().sum()?.to_vec()? == by_col
         );

@@ -56,7 +56,7 @@ mod operations;
 mod operators;
 mod products;
 mod reductions;
-mod value;
+pub mod value;
 mod views;
 
 pub use harness::Profile;

@@ -1,39 +1,9 @@
-//! Counts each thread's allocations.
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+//! What allocates, and what does not.
 
 use fusemat::Result;
 use fusemat::prelude::*;
 
-thread_local! {
-    static COUNT: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: the system allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        COUNT.set(COUNT.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(memory, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-pub fn allocations(work: impl FnOnce() -> Result<()>) -> usize {
-    let before = COUNT.get();
-    work().unwrap();
-    COUNT.get() - before
-}
+use crate::load::allocations;
 
 #[test]
 fn statements_allocate_nothing_on_one_thread() {

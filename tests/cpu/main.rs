@@ -5,16 +5,24 @@
 mod conformance;
 #[path = "../conformance/heap.rs"]
 mod heap;
+#[path = "../conformance/load.rs"]
+mod load;
 
 mod allocations;
 mod exhaustive;
 mod host;
+mod instructions;
+mod layouts;
 mod solvers;
 mod threads;
 
 use fusemat::device::{Cpu, SimdLevel};
 
 const PROFILE: conformance::Profile = conformance::Profile { gpu: false };
+
+fn open() -> Cpu {
+    Cpu::new()
+}
 
 fn on_device(test: impl Fn(&Cpu)) {
     for level in SimdLevel::available() {

@@ -3,7 +3,7 @@
 use fusemat::prelude::*;
 use fusemat::{ErrorKind, Result};
 
-use crate::allocations::allocations;
+use crate::load::allocations;
 
 fn product(a: View<'_, f64>, b: View<'_, f64>) -> Matrix<f64> {
     let element = |row, col| (0..a.dims().1).map(|k| a[(row, k)] * b[(k, col)]).sum();

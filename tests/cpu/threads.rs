@@ -75,3 +75,18 @@ fn a_panic_in_a_custom_operation_reaches_the_caller() {
     );
     count_up(600, 3);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn statements_run_where_no_thread_can_start() {
+    // No system has room for stacks of this size.
+    const STACK: (&str, &str) = ("RUST_MIN_STACK", "1000000000000000");
+    if std::env::var(STACK.0).is_ok_and(|size| size == STACK.1) {
+        assert!(std::thread::Builder::new().spawn(|| ()).is_err());
+        return count_up(1100, 3);
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output =
+        child.args(["--test-threads=1", "where_no_thread"]).env(STACK.0, STACK.1).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+}

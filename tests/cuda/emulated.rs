@@ -106,12 +106,14 @@ fn exhausted_memory_is_an_error_and_the_pool_gives_way() -> Result<()> {
 fn each_failing_driver_call_is_an_error_and_harms_nothing_else() -> Result<()> {
     let _turn = alone();
     for calls in 0.. {
+        let before = control("emulator_live_objects", 0);
         let gpu = Cuda::new(0)?;
         let bystander = Matrix::from_slice(&gpu, (2, 2), &[1.0f32, 2.0, 3.0, 4.0])?;
         let program = || -> Result<Vec<f32>> {
             let (side, mut pinned) = (gpu.new_stream()?, gpu.pinned::<f32>(4)?);
             let mut y = (&bystander * 2.0).eval()?;
             y.assign_on(&side, bystander.t() + 1.0)?;
+            (&bystander + 1.0).sum_into(y.view_mut(..1, ..1)?)?;
             y.t().download_async(&side, &mut pinned)?;
             gpu.record_event()?.elapsed_since(&side.record_event()?)?;
             Ok(pinned.as_slice()?.to_vec())
@@ -119,19 +121,30 @@ fn each_failing_driver_call_is_an_error_and_harms_nothing_else() -> Result<()> {
         control("emulator_fail_after", calls);
         let result = program().and_then(|values| gpu.sync().map(|()| values));
         let failed = control("emulator_fail_after", -1) < 0;
-        assert_eq!(result.ok(), (!failed).then(|| vec![2.0, 3.0, 4.0, 5.0]), "call {calls}");
+        // Only a release that fails may leave its object with the driver.
+        let unfreed =
+            result.as_ref().is_err_and(|error| error.to_string().contains("while freeing"));
+        assert_eq!(result.ok(), (!failed).then(|| vec![14.0, 3.0, 4.0, 5.0]), "call {calls}");
         assert_eq!(bystander.to_vec()?, [1.0, 2.0, 3.0, 4.0], "call {calls}");
+        drop((bystander, gpu));
+        let left = control("emulator_live_objects", 0) - before;
+        assert!(left <= unfreed.into(), "call {calls} left {left} objects");
         if !failed {
             assert!(calls > 50);
             break;
         }
     }
-    // A release that fails leaves its object with the driver; a run without failures leaves none.
-    let left = control("emulator_live_objects", 0);
-    assert_eq!(
-        (Matrix::<f32, _>::ones(&Cuda::new(0)?.new_stream()?, (2, 2))? + 1.0).to_vec()?,
-        [2.0; 4]
-    );
-    assert_eq!(control("emulator_live_objects", 0), left);
+    Ok(())
+}
+
+#[test]
+fn the_pool_keeps_at_most_256_buffers() -> Result<()> {
+    let _turn = alone();
+    let gpu = Cuda::new(0)?;
+    let before = control("emulator_live_objects", 0);
+    drop((0..400).map(|_| Matrix::from_slice(&gpu, (1, 1), &[0u8])).collect::<Result<Vec<_>>>()?);
+    assert_eq!(control("emulator_live_objects", 0) - before, 256);
+    gpu.release_unused_memory();
+    assert_eq!(control("emulator_live_objects", 0), before);
     Ok(())
 }

@@ -7,6 +7,8 @@ mod conformance;
 mod gpu;
 #[path = "../conformance/heap.rs"]
 mod heap;
+#[path = "../conformance/load.rs"]
+mod load;
 
 mod driver;
 

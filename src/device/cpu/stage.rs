@@ -24,9 +24,7 @@ const FAR: usize = 68 << 10;
 type Work<'a> = &'a mut dyn FnMut(&mut [MaybeUninit<u8>], &mut [MaybeUninit<Stream>]);
 
 #[inline(never)]
-fn with_scratch<const BYTES: usize, const STREAMS: usize>(
-    work: Work<'_>,
-) {
+fn with_scratch<const BYTES: usize, const STREAMS: usize>(work: Work<'_>) {
     #[repr(align(64))]
     struct Aligned<const BYTES: usize>([MaybeUninit<u8>; BYTES]);
     work(&mut Aligned([MaybeUninit::uninit(); BYTES]).0, &mut [MaybeUninit::uninit(); STREAMS]);

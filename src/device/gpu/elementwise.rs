@@ -14,7 +14,7 @@ use crate::region::Region;
 /// Work-items in a group on a GPU: enough to hide latency, and few enough for any kernel.
 const GROUP: usize = 256;
 /// On a processor, about how many elements one work-item loops over.
-const SPAN: usize = 1 << 16;
+const SPAN: usize = 1 << 14;
 /// The most sources that go through local memory; OpenCL promises only 32 KiB of it.
 const MAX_TILED: usize = 4;
 

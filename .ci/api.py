@@ -1,0 +1,72 @@
+"""Compares the public API with .ci/api.txt: `api.py DOC_FOLDER [--record]`.
+
+A line is one feature, item, field, variant, method or impl, as rustdoc shows it. A line that is
+gone or changed is a break. New lines only need `--record`, which never drops one.
+"""
+
+import html
+import re
+import sys
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+BASELINE = ROOT / ".ci/api.txt"
+# Other crates implement these, so a new required item breaks them too.
+OPEN_TRAITS = {"Custom", "Device", "ScalarAssign", "device::Task"}
+
+
+def plain(markup: str) -> str:
+    markup = re.sub(r"<summary.*?</summary>|<a[^>]*notable-traits.*?</a>", "", markup, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", markup.replace("<div", " <div"))).split())
+
+
+def declarations(name: str, page: str) -> Iterator[str]:
+    page = re.split('<h2 id="(?:blanket-implementations|deref-methods)', page)[0]
+    for markup in re.findall('<pre class="rust item-decl">(.*?)</pre>', page, re.DOTALL):
+        head = plain(markup).split("{")[0].strip()
+        yield f"{name}: {head}"
+        if name in OPEN_TRAITS:
+            required = re.findall(r'id="(?:tymethod|associated\w+)\.(\w+)"', page.split('id="impl')[0])
+            yield f"{name}: requires {', '.join(required)}"
+    for markup in re.findall('id="structfield.*?<code>(.*?)</code>', page, re.DOTALL):
+        yield f"{name}: {plain(markup)}"
+    within = name
+    headers = r'<section id="(\w+)[^>]*class="([^"]*)">.*?class="code-header">(.*?)</h[34]>'
+    for kind, classes, markup in re.findall(headers, page, re.DOTALL):
+        text = plain(markup)
+        if kind == "impl":
+            within = text
+            # The compiler's own unstable traits are no part of it.
+            if " for " in text and not re.search("Freeze|Unsafe|Structural", text):
+                yield text
+        elif text.startswith("type ") or ("trait-impl" not in classes and " for " not in within):
+            yield f"{within}: {text}"
+
+
+def current(folder: Path) -> set[str]:
+    features = tomllib.loads((ROOT / "Cargo.toml").read_text())["features"]
+    lines = {f"feature {name}" for name in features}
+    for name, implied in features.items():
+        lines |= {f"feature {name} has {other}" for other in implied if other in features}
+    for path in folder.rglob("*.*.html"):
+        name = "::".join([*path.relative_to(folder).parts[:-1], path.name.split(".")[1]])
+        page = path.read_text()
+        if 'http-equiv="refresh"' not in page:
+            lines |= set(declarations(name, page))
+    return lines
+
+
+def main() -> None:
+    now, promised = current(Path(sys.argv[1])), set(BASELINE.read_text().splitlines())
+    if broken := promised - now:
+        sys.exit("\n".join(["These were promised, and are gone or changed:", *sorted(broken)]))
+    if "--record" in sys.argv:
+        BASELINE.write_text("".join(f"{line}\n" for line in sorted(now)))
+    elif new := now - promised:
+        sys.exit("\n".join(["These are new; promise them with --record:", *sorted(new)]))
+
+
+if __name__ == "__main__":
+    main()

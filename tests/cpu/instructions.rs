@@ -1,0 +1,92 @@
+//! Guards the tuned loops without a clock: Valgrind counts the instructions that each one runs.
+
+use std::hint::black_box;
+use std::process::Command;
+
+use fusemat::Result;
+use fusemat::prelude::*;
+
+const SIDE: usize = 128;
+
+struct Operands {
+    y: Matrix<f32>,
+    a: Matrix<f32>,
+    b: Matrix<f32>,
+    whole: Matrix<i32>,
+    bytes: Matrix<u8>,
+}
+
+/// A name, the most instructions for 100 elements with AVX2, and the statement. Each limit is
+/// about a third above the count, and far below that of a scalar loop.
+type Work = (&'static str, u64, fn(&mut Operands) -> Result<()>);
+
+const WORKS: [Work; 11] = [
+    ("axpy", 65, |m| m.y.assign(&m.a * 1.5 + &m.b)),
+    ("pitched", 135, |m| {
+        m.y.view_mut(1.., 1..)?.try_add_assign(m.a.view(1.., 1..)? * 1.5).map(drop)
+    }),
+    ("exp", 505, |m| m.y.assign(m.a.exp())),
+    ("erf", 970, |m| m.y.assign(m.a.erf())),
+    ("saturating cast", 135, |m| m.bytes.assign((&m.a * 255.0).cast::<u8>())),
+    ("integer division", 435, |m| m.whole.try_div_assign(black_box(7)).map(drop)),
+    ("transposed", 325, |m| m.y.assign(&m.a + m.b.t())),
+    ("column", 150, |m| m.y.assign(&m.a * m.b.col(0)?.broadcast((SIDE, SIDE))?)),
+    ("narrow", 95, |m| {
+        let narrow = (SIDE * SIDE / 4, 4);
+        m.y.as_view_mut()
+            .reshape(narrow)?
+            .assign(m.a.as_view().reshape(narrow)? * m.b.view(..1, ..4)?.broadcast(narrow)?)
+    }),
+    ("fused sum", 130, |m| (&m.a * &m.b).sum().map(|total| m.y[(0, 0)] = total)),
+    ("a statement on 100 elements", 190, |m| {
+        m.y.view_mut(..1, ..100)?.assign(m.a.view(..1, ..100)? * 1.5)
+    }),
+];
+
+#[inline(never)]
+fn counted_by_valgrind(work: &Work, operands: &mut Operands) {
+    work.2(operands).unwrap();
+}
+
+#[test]
+#[ignore = "needs Valgrind, AVX2 and an optimised build"]
+fn key_loops_stay_within_their_instructions() -> Result<()> {
+    if std::env::var_os("FUSEMAT_COUNTING").is_some() {
+        let a = Matrix::full(&Cpu::new(), (SIDE, SIDE), 0.5)?;
+        let (whole, bytes) = (a.cast().eval()?, a.cast().eval()?);
+        let operands = &mut Operands { y: a.clone(), b: a.clone(), a, whole, bytes };
+        WORKS.iter().try_for_each(|work| work.2(operands))?;
+        WORKS.iter().for_each(|work| counted_by_valgrind(black_box(work), operands));
+        return Ok(());
+    }
+    let (counts, function) = (
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/instructions"),
+        "cpu::instructions::counted_by_valgrind",
+    );
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args(["--tool=callgrind", "--quiet", &format!("--callgrind-out-file={counts}")]);
+    valgrind.args(["--zero-before", "--dump-after"].map(|option| format!("{option}={function}")));
+    valgrind.arg(std::env::current_exe().unwrap()).args(["--ignored", "key_loops"]);
+    assert!(
+        valgrind
+            .env("FUSEMAT_COUNTING", "1")
+            .env("RAYON_NUM_THREADS", "1")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+
+    let report = WORKS.iter().zip(1..).map(|(&(name, most, _), part)| {
+        let text = std::fs::read_to_string(format!("{counts}.{part}")).unwrap();
+        let total: u64 =
+            text.lines().find_map(|line| line.strip_prefix("totals: ")).unwrap().parse().unwrap();
+        (name, if name.contains("100") { total } else { total * 100 / (SIDE * SIDE) as u64 }, most)
+    });
+    let report: Vec<_> = report.collect();
+    assert!(
+        report.iter().all(|&(_, count, most)| (most / 4..=most).contains(&count)),
+        "{report:?}"
+    );
+    Ok(())
+}

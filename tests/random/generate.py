@@ -1,0 +1,182 @@
+"""Prints seeded random statements as Rust source for main.rs: `generate.py SEED COUNT`."""
+
+import random
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+INTEGERS = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]
+FLOATS = ["f16", "bf16", "f32", "f64"]
+COMPLEX = ["Complex<f32>", "Complex<f64>"]
+REALS = INTEGERS + FLOATS
+ORDERED = ["bool", *REALS]
+NUMBERS = REALS + COMPLEX
+BITS = ["bool", *INTEGERS]
+# In the order of `types` in sheets.rs.
+TYPES = ORDERED + COMPLEX
+
+ASSIGNING = {
+    "add": ("+", NUMBERS),
+    "sub": ("-", NUMBERS),
+    "mul": ("*", NUMBERS),
+    "div": ("/", REALS),
+    "rem": ("%", REALS),
+    "bitand": ("&", BITS),
+    "bitor": ("|", BITS),
+    "bitxor": ("^", BITS),
+    "shl": ("<<", INTEGERS),
+    "shr": (">>", INTEGERS),
+}
+# Those whose last bits the numeric rules leave open.
+APPROXIMATE = "exp exp2 exp_m1 ln ln_1p log2 cbrt sin cos atan tanh erf sigmoid gelu".split()
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    spelling: str
+    operands: tuple[str, ...]
+    result: str
+    exact: bool = True
+
+
+def operations() -> Iterator[Operation]:
+    def method(name: str, kinds: list[str], arity: int = 1, exact: bool = True, result: str = ""):
+        spelling = f"{{}}.{name}({', '.join(['{}'] * (arity - 1))})"
+        return (Operation(name, spelling, (kind,) * arity, result or kind, exact) for kind in kinds)
+
+    for name, (symbol, kinds) in ASSIGNING.items():
+        yield from (Operation(name, f"({{}} {symbol} {{}})", (kind, kind), kind) for kind in kinds)
+    for name, symbol, kinds in (("neg", "-", NUMBERS), ("not", "!", BITS)):
+        yield from (Operation(name, f"({symbol}{{}})", (kind,), kind) for kind in kinds)
+    for name in ("sqrt", "floor", "ceil", "trunc", "round", "recip"):
+        yield from method(name, FLOATS)
+    for name in ("abs", "signum", "relu"):
+        yield from method(name, REALS)
+    for name in ("less", "less_equal", "greater", "greater_equal"):
+        yield from method(name, ORDERED, 2, result="bool")
+    for name in ("equal", "not_equal"):
+        yield from method(name, TYPES, 2, result="bool")
+    for name in ("is_nan", "is_finite"):
+        yield from method(name, FLOATS + COMPLEX, result="bool")
+    yield from method("conj", COMPLEX)
+    yield from method("mul_add", FLOATS, 3)
+    yield from method("clamp", ORDERED, 3)
+    for name in APPROXIMATE:
+        yield from method(name, FLOATS, exact=False)
+    for name in ("powf", "hypot"):
+        yield from method(name, FLOATS, 2, exact=False)
+    for kind in COMPLEX:
+        yield Operation("div", "({} / {})", (kind, kind), kind, exact=False)
+        for name in ("re", "im", "norm_sqr"):
+            yield from method(name, [kind], result=kind[8:-1])
+    for kind in TYPES:
+        yield Operation("select", "select({}, {}, {})", ("bool", kind, kind), kind)
+        for other in ORDERED:
+            yield Operation("if_positive", "if_positive({}, {}, {})", (other, kind, kind), kind)
+        for other in TYPES if kind in COMPLEX else ORDERED:
+            yield Operation("cast", f"{{}}.cast::<{kind}>()", (other,), kind)
+        for name in ("minimum", "maximum") if kind in ORDERED else ():
+            yield Operation(name, f"{name}({{}}, {{}})", (kind, kind), kind)
+
+
+OPERATIONS = list(operations())
+
+
+@dataclass
+class Statement:
+    """Grows one tree. Each method returns its Rust code beside its `Term`."""
+
+    target: str
+    exact: bool
+    reads_target: bool
+    # The types that the statements before it in its sequence wrote.
+    recent: list[str]
+    steps: dict[Operation, int]
+    sources: list[str] = field(default_factory=list)
+    scalars: list[str] = field(default_factory=list)
+    approximates: bool = False
+
+    def leaf(self, kind: str) -> tuple[str, str]:
+        known = [index for index, other in enumerate(self.sources) if other == kind]
+        if self.reads_target and kind == self.target and random.random() < 0.5:
+            return "old", "Old"
+        if kind == "u64" and random.random() < 0.3:
+            return random.choice([("s.rows()", "Row"), ("s.cols()", "Col")])
+        if not known or random.random() < 0.6:
+            self.sources.append(kind)
+            known = [len(self.sources) - 1]
+        index = random.choice(known)
+        return f"s.source::<{kind}>({index})", f"Source({index})"
+
+    def scalar(self, kind: str) -> tuple[str, str]:
+        self.scalars.append(kind)
+        index = len(self.scalars) - 1
+        return f"s.scalar::<{kind}>({index})", f"Scalar({index})"
+
+    def apply(self, operation: Operation, terms: list[str]) -> str:
+        step = self.steps.setdefault(operation, len(self.steps))
+        self.approximates |= not operation.exact
+        types = f"{TYPES.index(operation.operands[-1])}, {TYPES.index(operation.result)}"
+        return f'Apply("{operation.name}", {step}, [{types}], &[{", ".join(terms)}])'
+
+    def tree(self, kind: str, depth: int) -> tuple[str, str]:
+        if depth <= 0:
+            return self.leaf(kind)
+        fitting = [op for op in OPERATIONS if op.result == kind and (op.exact or not self.exact)]
+        name = random.choice(sorted({op.name for op in fitting}) + ["cast"] * 4)
+        named = [op for op in fitting if op.name == name]
+        weights = [5 if op.operands[0] in self.recent else 1 for op in named]
+        operation = random.choices(named, weights)[0]
+        array = random.randrange(len(operation.operands))
+        parts = [
+            self.scalar(operand)
+            if place != array and random.random() < 0.3
+            else self.tree(operand, depth - (1 if place == array else random.randint(1, 3)))
+            for place, operand in enumerate(operation.operands)
+        ]
+        codes, terms = zip(*parts, strict=True)
+        return operation.spelling.format(*codes), self.apply(operation, list(terms))
+
+    def source(self) -> str:
+        code, term = self.tree(self.target, random.randint(1, 5))
+        operators = [op for op in OPERATIONS if op.name in ASSIGNING and op.result == self.target]
+        if self.reads_target:
+            code = f"y.update(|old| {code})"
+        elif random.random() < 0.3:
+            operator = random.choice([op for op in operators if op.exact])
+            term = self.apply(operator, ["Old", term])
+            code = f"y.try_{operator.name}_assign({code}).map(drop)"
+        else:
+            code = f"y.assign_on(s.queue, {code})"
+        sources, scalars = ([TYPES.index(k) for k in all] for all in (self.sources, self.scalars))
+        return (
+            f'Statement {{ text: "{code}", exact: {str(not self.approximates).lower()},'
+            f" target: {TYPES.index(self.target)}, sources: &{sources}, scalars: &{scalars},\n"
+            f"  term: {term},\n"
+            f"  fused: |s, sheet| s.write::<{self.target}>(sheet, &|mut y| {code}) }},"
+        )
+
+
+def main() -> None:
+    random.seed(int(sys.argv[1]))
+    steps: dict[Operation, int] = {}
+    recent: list[str] = []
+    print("pub fn statements<D: Backend>() -> Vec<Statement<D>> { vec![")
+    for index in range(int(sys.argv[2])):
+        exact = index % 8 != 7
+        # Sequences have five statements. The quick set's targets cover every type.
+        recent = recent if index % 5 else []
+        fresh = TYPES[index * 7 // 2 % len(TYPES)] if exact else random.choice(FLOATS + COMPLEX)
+        target = random.choice(recent) if exact and recent and random.random() < 0.4 else fresh
+        print(Statement(target, exact, random.random() < 0.3, recent, steps).source())
+        recent = [*recent, target]
+    print("] }\n\npub fn steps<D: Backend>() -> Vec<Step<D>> { vec![")
+    for operation in steps:
+        operands = (f"dense::<{kind}, D>(&x[{i}])" for i, kind in enumerate(operation.operands))
+        print(f"|_, x| Box::new({operation.spelling.format(*operands)}.eval().unwrap()),")
+    print("] }")
+
+
+if __name__ == "__main__":
+    main()

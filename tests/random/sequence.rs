@@ -1,0 +1,241 @@
+//! Runs statements one after another on shared sheets and several queues, beside a model.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use fusemat::Result;
+use fusemat::prelude::*;
+
+use crate::reference::{self, Term};
+use crate::sheets::{BOOL, Dims, Erased, Layout, SIDE, Type, U64, types};
+use crate::value::{Sample, Value};
+
+/// Each has at least 100 elements.
+const SIZES: [Dims; 8] =
+    [(10, 10), (1, 131), (3, 37), (34, 3), (5, 21), (17, 19), (40, 15), (33, 41)];
+
+/// What generate.py writes. Types are numbers into [`types`].
+pub struct Statement<D: Backend> {
+    pub text: &'static str,
+    /// Whether the numeric rules fix each bit of its result.
+    pub exact: bool,
+    pub target: usize,
+    pub sources: &'static [usize],
+    pub scalars: &'static [usize],
+    pub term: Term,
+    pub fused: fn(&Scene<'_, D>, &mut Erased) -> Result<()>,
+}
+
+/// One operation on dense matrices.
+pub type Step<D> = fn(&D, &[Erased]) -> Erased;
+
+/// A sheet's type and number, and a view of it.
+type Place = ((usize, usize), Layout);
+
+/// The choices for one run of a statement.
+#[derive(Debug)]
+struct Choices {
+    dims: Dims,
+    target: Place,
+    sources: Vec<Place>,
+    scalars: Vec<Value>,
+    queue: usize,
+}
+
+/// What a generated statement takes its operands from.
+pub struct Scene<'a, D> {
+    pub queue: &'a D,
+    choices: &'a Choices,
+    sheets: &'a BTreeMap<(usize, usize), Erased>,
+}
+
+impl<D: Backend> Scene<'_, D> {
+    pub fn source<T: Element>(&self, index: usize) -> View<'_, T, D> {
+        let (sheet, layout) = self.choices.sources[index];
+        layout.view(self.sheets[&sheet].downcast_ref().unwrap(), self.choices.dims).unwrap()
+    }
+
+    pub fn scalar<T: Sample>(&self, index: usize) -> Expr<impl Node<Elem = T>, D, Dims> {
+        scalar(T::nearest(self.choices.scalars[index]))
+    }
+
+    pub fn rows(&self) -> Expr<impl Node<Elem = u64>, D, Dims> {
+        row_index(self.queue, self.choices.dims)
+    }
+
+    pub fn cols(&self) -> Expr<impl Node<Elem = u64>, D, Dims> {
+        col_index(self.queue, self.choices.dims)
+    }
+
+    pub fn write<T: Element>(
+        &self,
+        sheet: &mut Erased,
+        work: &dyn Fn(ViewMut<'_, T, D>) -> Result<()>,
+    ) -> Result<()> {
+        self.choices.target.1.write(sheet.downcast_mut().unwrap(), self.choices.dims, work)
+    }
+}
+
+/// Evaluates trees a node at a time.
+pub struct Unfused<E> {
+    pub device: E,
+    pub steps: Vec<Step<E>>,
+    /// Whether exact trees are too, which on a GPU would take a kernel for each node.
+    pub always: bool,
+}
+
+type Model = BTreeMap<(usize, usize), Vec<Value>>;
+
+impl Choices {
+    /// Sources favour the sheet of their type that was written last.
+    fn pick<D: Backend>(
+        statement: &Statement<D>,
+        types: &[Type<D>],
+        earlier: &[Self],
+        random: &mut Rng,
+    ) -> Self {
+        let (dims, dense) = (SIZES[random.usize(..SIZES.len())], random.u8(..3) == 0);
+        let last_written =
+            |kind| earlier.iter().map(|before| before.target.0).rfind(|sheet| sheet.0 == kind);
+        let target = std::iter::repeat_with(|| (statement.target, random.usize(..3)))
+            .find(|&sheet| Some(sheet) != last_written(sheet.0))
+            .unwrap();
+        let source = |&kind: &usize| {
+            let other = (kind, (target.1 + random.usize(1..3)) % 3);
+            (
+                last_written(kind).filter(|_| random.bool()).unwrap_or(other),
+                Layout::pick(random, dims, false, dense),
+            )
+        };
+        let sources = statement.sources.iter().map(source).collect();
+        // An integer scalar 0 is refused as a divisor.
+        let scalar = |&kind: &usize| {
+            (types[kind].pick)(random, 40)
+                .into_iter()
+                .find(|value| kind == BOOL || !value.is(Value::Int(0)))
+                .unwrap()
+        };
+        let scalars = statement.scalars.iter().map(scalar).collect();
+        Self {
+            dims,
+            target: (target, Layout::pick(random, dims, true, dense)),
+            sources,
+            scalars,
+            queue: random.usize(..3),
+        }
+    }
+
+    /// The type and the values of a term that reads.
+    fn leaf<D: Backend>(
+        &self,
+        statement: &Statement<D>,
+        model: &Model,
+        term: &Term,
+    ) -> (usize, Vec<Value>) {
+        let (all, cols) = (0..self.dims.0 * self.dims.1, self.dims.1);
+        let viewed = |(sheet, layout): Place| {
+            (sheet.0, layout.places(self.dims).map(|at| model[&sheet][at]).collect())
+        };
+        match *term {
+            Term::Source(index) => viewed(self.sources[index]),
+            Term::Old => viewed(self.target),
+            Term::Scalar(index) => (statement.scalars[index], vec![self.scalars[index]; all.len()]),
+            Term::Row => (U64, all.map(|index| Value::Int((index / cols) as i128)).collect()),
+            _ => (U64, all.map(|index| Value::Int((index % cols) as i128)).collect()),
+        }
+    }
+}
+
+type Leaves<'a> = &'a dyn Fn(&Term) -> (usize, Vec<Value>);
+
+fn by_reference<D>(term: &Term, types: &[Type<D>], leaf: Leaves<'_>) -> Vec<Value> {
+    let &Term::Apply(name, _, [from, to], operands) = term else { return leaf(term).1 };
+    let operands: Vec<_> = operands.iter().map(|term| by_reference(term, types, leaf)).collect();
+    let at = |index: usize| operands.iter().map(|values| values[index]).collect::<Vec<_>>();
+    let exact = |index| reference::apply(name, types[from].arithmetic, from == BOOL, &at(index));
+    (0..operands[0].len()).map(exact).map(types[to].arithmetic.nearest).collect()
+}
+
+impl<E: Backend> Unfused<E> {
+    fn run(&self, term: &Term, types: &[Type<E>], dims: Dims, leaf: Leaves<'_>) -> Erased {
+        if let &Term::Apply(_, step, _, operands) = term {
+            return self.steps[step](
+                &self.device,
+                &operands.iter().map(|term| self.run(term, types, dims, leaf)).collect::<Vec<_>>(),
+            );
+        }
+        let (kind, values) = leaf(term);
+        (types[kind].dense)(&self.device, dims, &values)
+    }
+}
+
+fn difference(got: &[Value], expected: &[Value]) -> Option<String> {
+    let index = got.iter().zip(expected).position(|(got, expected)| !got.is(*expected))?;
+    Some(format!("element {index} is {:?}, not {:?}", got[index], expected[index]))
+}
+
+/// Runs a sequence with no wait between its statements, and then compares every sheet.
+pub fn check<D: Backend, E: Backend>(
+    queues: &[D; 3],
+    unfused: &Unfused<E>,
+    statements: &[Statement<D>],
+    seed: u64,
+) -> Result<(), String> {
+    let (types, unfused_types, random) = (types::<D>(), types::<E>(), &mut Rng::with_seed(seed));
+    let mut all: Vec<Choices> = Vec::new();
+    statements
+        .iter()
+        .for_each(|statement| all.push(Choices::pick(statement, &types, &all, random)));
+    let (mut model, mut sheets) = (Model::new(), BTreeMap::new());
+    for &(sheet, _) in
+        all.iter().flat_map(|choices| choices.sources.iter().chain([&choices.target]))
+    {
+        let values =
+            model.entry(sheet).or_insert_with(|| (types[sheet.0].pick)(random, SIDE * SIDE));
+        sheets
+            .entry(sheet)
+            .or_insert_with(|| (types[sheet.0].sheet)(&queues[random.usize(..3)], values));
+    }
+    let describe =
+        |index: usize| format!("\n    {}\n      {:?}", statements[index].text, all[index]);
+
+    for (index, (statement, choices)) in statements.iter().zip(&all).enumerate() {
+        let leaf = |term: &Term| choices.leaf(statement, &model, term);
+        let stepwise = || {
+            (unfused_types[statement.target].read)(&unfused.run(
+                &statement.term,
+                &unfused_types,
+                choices.dims,
+                &leaf,
+            ))
+        };
+        let expected =
+            if statement.exact { by_reference(&statement.term, &types, &leaf) } else { stepwise() };
+        if let Some(fault) = (statement.exact && unfused.always)
+            .then(stepwise)
+            .and_then(|got| difference(&got, &expected))
+        {
+            return Err(format!("unfused, {fault}: {}", describe(index)));
+        }
+        let (sheet, layout) = choices.target;
+        layout
+            .places(choices.dims)
+            .zip(expected)
+            .for_each(|(at, value)| model.get_mut(&sheet).unwrap()[at] = value);
+    }
+    for (index, (statement, choices)) in statements.iter().zip(&all).enumerate() {
+        let mut target = sheets.remove(&choices.target.0).unwrap();
+        let scene = Scene { queue: &queues[choices.queue], choices, sheets: &sheets };
+        (statement.fused)(&scene, &mut target)
+            .map_err(|error| format!("{error}: {}", describe(index)))?;
+        sheets.insert(choices.target.0, target);
+    }
+    let faults =
+        all.iter().rev().map(|choices| choices.target.0).chain(model.keys().copied()).find_map(
+            |sheet| {
+                difference(&(types[sheet.0].read)(&sheets[&sheet]), &model[&sheet])
+                    .map(|fault| format!("in sheet {sheet:?}, {fault}"))
+            },
+        );
+    faults.map_or(Ok(()), |fault| Err(fault + &(0..all.len()).map(describe).collect::<String>()))
+}
