@@ -18,7 +18,9 @@ OPEN_TRAITS = {"Custom", "Device", "ScalarAssign", "device::Task"}
 
 
 def plain(markup: str) -> str:
-    markup = re.sub(r"<summary.*?</summary>|<a[^>]*notable-traits.*?</a>", "", markup, flags=re.DOTALL)
+    markup = re.sub(
+        r"<summary.*?</summary>|<a[^>]*notable-traits.*?</a>", "", markup, flags=re.DOTALL
+    )
     return " ".join(html.unescape(re.sub("<[^>]*>", "", markup.replace("<div", " <div"))).split())
 
 
@@ -28,7 +30,9 @@ def declarations(name: str, page: str) -> Iterator[str]:
         head = plain(markup).split("{")[0].strip()
         yield f"{name}: {head}"
         if name in OPEN_TRAITS:
-            required = re.findall(r'id="(?:tymethod|associated\w+)\.(\w+)"', page.split('id="impl')[0])
+            required = re.findall(
+                r'id="(?:tymethod|associated\w+)\.(\w+)"', page.split('id="impl')[0]
+            )
             yield f"{name}: requires {', '.join(required)}"
     for markup in re.findall('id="structfield.*?<code>(.*?)</code>', page, re.DOTALL):
         yield f"{name}: {plain(markup)}"
@@ -54,8 +58,11 @@ def current(folder: Path) -> set[str]:
         name = "::".join([*path.relative_to(folder).parts[:-1], path.name.split(".")[1]])
         page = path.read_text()
         if 'http-equiv="refresh"' not in page:
-            lines |= set(declarations(name, page))
-    return lines
+            lines |= {name} if name.startswith("prelude::") else set(declarations(name, page))
+    # A scalar on the left has hundreds of impls, whose output is that of the other side's.
+    return {
+        line for line in lines if not re.search(r" for (?!Matrix|View|Expr|&)\S+: type Out", line)
+    }
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """Puts the benchmarks' output in docs/performance.md, sums it up there and in README.md, and
 draws docs/speed.svg: `report.py OUTPUT`."""
 
-
 import sys
 from collections import defaultdict
 from pathlib import Path

@@ -74,9 +74,20 @@ impl Region {
     }
 
     /// Someone else's host memory, whose first element is at `first`.
+    ///
+    /// # Panics
+    /// It repeats elements so often that a copy would not fit in the address space.
     #[cfg(any(feature = "ndarray", all(feature = "nalgebra", feature = "cpu")))]
-    pub fn strided<T: Element>(first: *const T, dims: (usize, usize), strides: [isize; 2]) -> Self {
-        Self { row_stride: strides[0], col_stride: strides[1], ..Self::dense(first, dims) }
+    pub fn strided<T: Element>(
+        first: *const T,
+        dims: (usize, usize),
+        [down, across]: [isize; 2],
+    ) -> Self {
+        crate::error::or_panic(element_count::<T>(dims));
+        // Other crates leave anything in a stride that is never used.
+        let dense = Self::dense(first, dims);
+        let row_stride = if dims.0 > 1 { down } else { dense.row_stride };
+        Self { row_stride, col_stride: if dims.1 > 1 { across } else { 1 }, ..dense }
     }
 
     /// The same region, with what its types say made plain to the optimiser.

@@ -42,7 +42,7 @@ fn answer<'a, M: 'a, R>(_: impl Fn(&'a M) -> R) -> &'static str {
 
 macro_rules! rows {
     ($($label:literal: $method:ident($($argument:expr),*) with $m:ident;)*) => {{
-        #[allow(dead_code, reason = "a method that each device has never falls back")]
+        #[allow(dead_code, clippy::wrong_self_convention, reason = "it mimics the methods of the matrix")]
         trait Fallback: Sized {
             $(fn $method(self $(, _: rows!(@any $argument))*) -> Lacking { Lacking })*
         }

@@ -3,7 +3,7 @@
 
 use nalgebra::{
     DMatrix, DMatrixView, DMatrixViewMut, Dim, Dyn, MatrixView, MatrixViewMut, Storage, StorageMut,
-    ViewStorage, ViewStorageMut,
+    U1, ViewStorage, ViewStorageMut,
 };
 
 use crate::device::{Backend, Cpu, Host};
@@ -13,26 +13,21 @@ use crate::matrix::{Matrix, View, ViewMut};
 use crate::region::Region;
 use crate::shape::Shape;
 
-type Pair = (Dyn, Dyn);
-
-/// The first element, the sizes and the strides of a host region.
-fn parts<T>(region: Region) -> Result<(*mut T, Pair, Pair)> {
-    let dims = (Dyn(region.rows), Dyn(region.cols));
+/// The first element of a host region, and the stride from one column to the next.
+///
+/// nalgebra's types allow any strides, but its products and iterators leave the matrix unless the
+/// columns are dense and apart.
+fn columns<T>(region: Region) -> Result<(*mut T, usize)> {
+    let Region { rows, cols, col_stride, .. } = region;
     if region.is_empty() {
-        return Ok((core::ptr::dangling_mut(), dims, (Dyn(0), Dyn(0))));
+        return Ok((core::ptr::dangling_mut(), 0));
     }
-    let forward = |len: usize, stride: isize| usize::try_from(if len > 1 { stride } else { 1 });
-    let (Ok(down), Ok(across)) =
-        (forward(region.rows, region.row_stride), forward(region.cols, region.col_stride))
-    else {
-        refuse!(
-            Unsupported,
-            "nalgebra has no views that run backwards; eval this {}×{} view first",
-            region.rows,
-            region.cols
-        );
-    };
-    Ok((region.address(0, 0).cast(), dims, (Dyn(down), Dyn(across))))
+    let stride = if cols > 1 { col_stride } else { rows as isize };
+    if !region.transposed().has_dense_rows() || stride < rows as isize {
+        let text = "nalgebra needs dense columns, which this {}×{} view lacks; convert its t(), or copy a matrix with DMatrix::try_from";
+        refuse!(Unsupported, text, rows, cols);
+    }
+    Ok((region.address(0, 0).cast(), stride as usize))
 }
 
 macro_rules! views {
@@ -53,11 +48,12 @@ macro_rules! views {
             }
         }
 
-        impl<'a, T: Element, D: Host, S: Shape> TryFrom<$ours<'a, T, D, S>> for $dynamic<'a, T, Dyn, Dyn> {
+        impl<'a, T: Element, D: Host, S: Shape> TryFrom<$ours<'a, T, D, S>> for $dynamic<'a, T> {
             type Error = Error;
 
             fn try_from(view: $ours<'a, T, D, S>) -> Result<Self> {
-                let (first, dims, strides) = parts::<T>(view.region())?;
+                let ((first, stride), (rows, cols)) = (columns::<T>(view.region())?, view.dims());
+                let (dims, strides) = ((Dyn(rows), Dyn(cols)), (U1, Dyn(stride)));
                 // SAFETY: these are the view's elements, borrowed for `'a` as it borrows them.
                 Ok(Self::from_data(unsafe { $view_storage::from_raw_parts(first, dims, strides) }))
             }

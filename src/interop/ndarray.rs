@@ -95,6 +95,17 @@ impl<'a, T: Element, D: Host, S: Shape> TryFrom<ViewMut<'a, T, D, S>> for ArrayV
     type Error = Error;
 
     fn try_from(view: ViewMut<'a, T, D, S>) -> Result<Self> {
+        let Region { rows, cols, row_stride, col_stride, .. } = view.region();
+        let mut axes = [(row_stride.unsigned_abs(), rows), (col_stride.unsigned_abs(), cols)];
+        axes.sort_unstable();
+        if rows > 1 && cols > 1 && axes[0].0 * (axes[0].1 - 1) >= axes[1].0 {
+            refuse!(
+                Unsupported,
+                "ndarray cannot write to this {}×{} view, whose rows and columns interleave",
+                rows,
+                cols
+            );
+        }
         // SAFETY: these are the view's elements, each once, borrowed mutably for `'a`.
         array(view.region(), |shape, lowest| unsafe { Self::from_shape_ptr(shape, lowest) })
     }

@@ -7,7 +7,7 @@
 //! | read named arrays | `Npz`, `Safetensors` |
 //! | write named arrays | [`Bundle`] |
 //!
-//! An error begins with the name of its file. A write to a path replaces the old file only once
+//! An error names its file. A write to a path replaces the old file only once
 //! the new one is complete.
 
 mod bundle;

@@ -69,6 +69,12 @@ fn header_bytes(reader: &mut impl Read) -> Result<Vec<u8>> {
     }
     bytes.resize(start + len, 0);
     reader.read_exact(&mut bytes[12..]).map_err(io_error)?;
+    // Python 2 wrote some numbers as `3L`.
+    for at in start + 1..bytes.len() {
+        if bytes[at] == b'L' && bytes[at - 1].is_ascii_digit() {
+            bytes[at] = b' ';
+        }
+    }
     let text = String::from_utf8_lossy(&bytes[start..]);
     if text.matches(['{', '[', '(']).count() > 3 {
         return Err(error!(
@@ -80,11 +86,12 @@ fn header_bytes(reader: &mut impl Read) -> Result<Vec<u8>> {
     let mut numbers = text
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    if numbers
-        .try_fold(1usize, |product, digits| {
-            product.checked_mul(digits.parse::<usize>().ok()?.max(1))
-        })
-        .is_none()
+    if text.contains(['+', '-'])
+        || numbers
+            .try_fold(1usize, |product, digits| {
+                product.checked_mul(digits.parse::<usize>().ok()?.max(1))
+            })
+            .is_none()
     {
         return Err(error!(
             InvalidFile,

@@ -1,9 +1,10 @@
 //! NumPy's `.npz`: a zip archive of `.npy` files.
 
+use core::cell::OnceCell;
 use std::boxed::Box;
 use std::format;
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::string::String;
 use std::vec::Vec;
@@ -137,7 +138,7 @@ impl Bundle<'_> {
         self.zip(writer, CompressionMethod::Deflated)
     }
 
-    fn zip(&self, writer: impl Write + Seek, method: CompressionMethod) -> Result<()> {
+    fn zip(&self, mut writer: impl Write + Seek, method: CompressionMethod) -> Result<()> {
         let entries = self.checked()?;
         let headers = entries
             .iter()
@@ -145,12 +146,62 @@ impl Bundle<'_> {
             .collect::<Result<Vec<_>>>()?;
         // NumPy too always leaves room for sizes past 4 GiB.
         let options = SimpleFileOptions::default().compression_method(method).large_file(true);
-        let mut archive = ZipWriter::new(writer);
+        let (failure, position) = (OnceCell::new(), writer.stream_position().map_err(io_error)?);
+        let so_far = || failure.get().cloned().map_or(Ok(()), Err);
+        let mut archive = ZipWriter::new(Quiet {
+            writer: &mut writer,
+            position,
+            end: position,
+            failure: &failure,
+        });
         for (entry, header) in entries.iter().zip(headers) {
             archive.start_file(format!("{}.npy", entry.name), options).map_err(zip_error)?;
             archive.write_all(&header).map_err(io_error)?;
-            (entry.write)(&mut archive)?;
+            (entry.write)(&mut archive).and(so_far())?;
         }
-        archive.finish().map_err(zip_error)?.flush().map_err(io_error)
+        archive.finish().map_err(zip_error).and(so_far())?;
+        writer.flush().map_err(io_error)
+    }
+}
+
+/// Keeps a writer's first error from the zip crate, which would print it while it is dropped.
+struct Quiet<'a, W> {
+    writer: W,
+    position: u64,
+    end: u64,
+    failure: &'a OnceCell<Error>,
+}
+
+impl<W> Quiet<'_, W> {
+    fn attempt(&mut self, position: u64, work: impl FnOnce(&mut W) -> io::Result<()>) {
+        (self.position, self.end) = (position, self.end.max(position));
+        if self.failure.get().is_none()
+            && let Err(cause) = work(&mut self.writer)
+        {
+            self.failure.get_or_init(|| io_error(cause));
+        }
+    }
+}
+
+impl<W: Write> Write for Quiet<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(self.position + bytes.len() as u64, |writer| writer.write_all(bytes));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl<W: Seek> Seek for Quiet<'_, W> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => position,
+            SeekFrom::Current(offset) => self.position.saturating_add_signed(offset),
+            SeekFrom::End(offset) => self.end.saturating_add_signed(offset),
+        };
+        self.attempt(position, |writer| writer.seek(SeekFrom::Start(position)).map(drop));
+        Ok(position)
     }
 }

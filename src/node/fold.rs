@@ -213,6 +213,9 @@ impl<F: Native + Element, Out: Element> Fold for Moments<F, Out> {
             #[inline(always)]
             |value, _| value - origin,
         ) / count;
+        if !mean.is_finite() {
+            return in_lanes(self, values, Self::lift);
+        }
         let squares = in_lanes(
             &sum,
             values,

@@ -77,6 +77,7 @@ fn integer_quotients_are_exact<D: Host>(device: &D) -> Result<()> {
 }
 
 fn a_variance_survives_a_large_mean<D: Host>(device: &D) -> Result<()> {
+    assert_eq!(Matrix::from_slice(device, (1, 2), &[3e38f32, -3e38])?.variance(0)?, f32::INFINITY);
     let steps = Matrix::from_fn(device, (1, 2000), |_, col| 1e7 + (col % 2) as f32)?;
     assert_eq!(
         (steps.variance(0)?, Matrix::full(device, (3, 3000), 3e38f32)?.variance(0)?),

@@ -100,12 +100,16 @@ fn a_header_that_claims_too_much_is_refused_before_any_allocation() {
     let petabytes = shaped("(1000000000, 1000000)");
     refused(read("npy", &petabytes), InvalidFile, &["4000000000000000 bytes", "cut after 16"]);
     refused(Matrix::<f32>::read_npy_from(CPU, petabytes.as_slice()), InvalidFile, &["cut short"]);
-    for shape in
-        ["(4294967296, 4294967296)", "(99999999999999999999999,)", "(0xffffffffff, 0xffffffffff)"]
-    {
+    for shape in [
+        "(4294967296, 4294967296)",
+        "(-1, 4)",
+        "(4294967295+1, 4294967295+1)",
+        "(99999999999999999999999,)",
+        "(0xffffffffff, 0xffffffffff)",
+    ] {
         refused(read("npy", &shaped(shape)), InvalidFile, &["impossible shape"]);
     }
-    for shape in ["(-1, 4)", "(2.0, 2)", "None"] {
+    for shape in ["(2.0, 2)", "None"] {
         refused(read("npy", &shaped(shape)), InvalidFile, &["header is damaged"]);
     }
     assert!(read("npy", &shaped(&"(".repeat(5000))).is_err());

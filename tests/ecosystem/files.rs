@@ -81,7 +81,8 @@ fn types_and_axes_change_only_when_asked() -> Result<()> {
         TypeMismatch,
         &["Complex<f32>"],
     );
-    let flags = npy("'|b1', 'fortran_order': False, 'shape': (3,)", &[0, 2, 255]);
+    // As Python 2 wrote its numbers.
+    let flags = npy("'|b1', 'fortran_order': False, 'shape': (3L,)", &[0, 2, 255]);
     assert_eq!(Matrix::<bool>::read_npy_from(CPU, flags.as_slice())?.cast::<u8>().sum()?, 2);
     Ok(())
 }

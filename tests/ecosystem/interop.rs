@@ -3,7 +3,7 @@
 use fusemat::ErrorKind::*;
 use fusemat::Result;
 use fusemat::prelude::*;
-use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, Dyn, Matrix2x3};
+use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, Matrix2x3};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder, array, s};
 
 use crate::{CPU, counting, refused};
@@ -78,23 +78,34 @@ fn nalgebra_keeps_rows_and_columns() -> Result<()> {
     assert_eq!(Matrix::from(fixed), ours);
     assert_eq!(Matrix2x3::from(Matrix::from(fixed)), fixed);
     assert_eq!(View::from(&fixed), ours);
-    assert_eq!(DMatrixView::<_, Dyn, Dyn>::try_from(ours.as_view())?, fixed);
+    let turned = DMatrixView::try_from(ours.t())?;
+    assert_eq!(
+        turned * DMatrix::from_vec(2, 1, vec![1.0, 10.0]),
+        DMatrix::from_vec(3, 1, vec![30.0, 41.0, 52.0])
+    );
 
     let mut theirs = DMatrix::try_from(ours.clone())?;
     assert_eq!(theirs, fixed);
     ViewMut::from(theirs.view_mut((0, 1), (2, 2)))
         .update(|y| y * 10.0 + View::from(fixed.columns(0, 2)))?;
     let mut back = Matrix::try_from(theirs)?;
-    DMatrixViewMut::<_, Dyn, Dyn>::try_from(back.t_mut())?[(0, 1)] = -1.0;
+    DMatrixViewMut::try_from(back.t_mut())?[(0, 1)] = -1.0;
     assert_eq!(back.to_vec()?, [0.0, 10.0, 21.0, -1.0, 43.0, 54.0]);
 
     let backwards = numbered(2, 2).slice_move(s![..;-1, ..]);
-    refused(
-        DMatrixView::<_, Dyn, Dyn>::try_from(View::from(&backwards)),
-        Unsupported,
-        &["backwards"],
-    );
-    assert_eq!(DMatrixView::<_, Dyn, Dyn>::try_from(ours.view(..0, ..)?)?.sum(), 0.0);
+    for view in [
+        View::from(&backwards).t(),
+        ours.as_view(),
+        ours.row(0)?.broadcast((4, 3))?,
+        ours.row(0)?.t().broadcast((3, 4))?,
+    ] {
+        refused(DMatrixView::try_from(view), Unsupported, &["dense columns"]);
+    }
+    let mut woven = [0.0f32; 9];
+    let woven =
+        DMatrixViewMut::<_, nalgebra::Dyn, _>::from_slice_with_strides_mut(&mut woven, 3, 2, 2, 3);
+    refused(ArrayViewMut2::try_from(ViewMut::from(woven)), Unsupported, &["interleave"]);
+    assert_eq!(DMatrixView::try_from(ours.view(..0, ..)?)?.sum(), 0.0);
     Ok(())
 }
 
