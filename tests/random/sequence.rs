@@ -87,7 +87,8 @@ pub struct Unfused<E> {
 type Model = BTreeMap<(usize, usize), Vec<Value>>;
 
 impl Choices {
-    /// Sources favour the sheet of their type that was written last.
+    /// To make queues conflict, a source favours the sheet of its type that was written last, and
+    /// the destination is the one that was read last.
     fn pick<D: Backend>(
         statement: &Statement<D>,
         types: &[Type<D>],
@@ -97,13 +98,16 @@ impl Choices {
         let (dims, dense) = (SIZES[random.usize(..SIZES.len())], random.u8(..3) == 0);
         let last_written =
             |kind| earlier.iter().map(|before| before.target.0).rfind(|sheet| sheet.0 == kind);
-        let target = std::iter::repeat_with(|| (statement.target, random.usize(..3)))
-            .find(|&sheet| Some(sheet) != last_written(sheet.0))
-            .unwrap();
+        let mut read = earlier.iter().flat_map(|before| &before.sources).map(|source| source.0);
+        let target = read
+            .rfind(|sheet| sheet.0 == statement.target)
+            .unwrap_or((statement.target, random.usize(..3)));
         let source = |&kind: &usize| {
             let other = (kind, (target.1 + random.usize(1..3)) % 3);
             (
-                last_written(kind).filter(|_| random.bool()).unwrap_or(other),
+                last_written(kind)
+                    .filter(|&sheet| sheet != target && random.bool())
+                    .unwrap_or(other),
                 Layout::pick(random, dims, false, dense),
             )
         };
