@@ -13,6 +13,7 @@ pages! {
     features "features.md";
     architecture "docs/architecture.md";
     devices "docs/devices.md";
+    elements "docs/elements.md" if "half" "complex";
     embedded "docs/embedded.md";
     files "docs/files.md" if "npy" "safetensors" "serde";
     guide "docs/guide.md";

@@ -16,6 +16,7 @@ const SETUP: &str = "
 const CASES: &[(&str, &str)] = &[
     ("(&square + &wide).eval()?", ".with_shape(..)"),
     ("square += &wide", ".with_shape(..)"),
+    ("(&x + &x.colwise().mean()?).eval()?", ".broadcast(shape)"),
     ("x.assign(&fixed)?", "convert between static and dynamic shapes"),
     ("(&x + &doubles).eval()?", "convert elements with `.cast::<f32>()`"),
     ("x *= &doubles", "convert elements with `.cast()`"),

@@ -15,7 +15,8 @@ use crate::shape::Shape;
     message = "`{Self}` cannot be an operand beside `{T}` elements on `{D}` with shape `{S}`",
     label = "the element type, the device and the shape must all be the same",
     note = "convert elements with `.cast::<{T}>()`, move a matrix with `.to_device(..)`, and convert between static and dynamic shapes with `.with_shape(..)`",
-    note = "borrow a matrix to use it, as in `&x`; a scalar must be a `{T}`"
+    note = "borrow a matrix to use it, as in `&x`; a scalar must be a `{T}`",
+    note = "repeat a row or a column with `.broadcast(shape)?`; multiply complex by real with `.scale(..)`"
 )]
 pub trait Operand<T, D, S>: sealed::Operand<T, D, S> {
     /// The structure that it adds to an expression.

@@ -11,7 +11,7 @@ use crate::device::Host;
 use crate::element::Element;
 use crate::error::{Result, refuse};
 use crate::matrix::{Matrix, View, ViewMut};
-use crate::shape::{Shape, check_length, fixed};
+use crate::shape::{Shape, element_count, fixed};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Matrix", deny_unknown_fields)]
@@ -111,10 +111,25 @@ impl<T: Element, D: Host + Default, S: Shape> Parts<Incoming<T, D, S>> {
                 cols
             );
         }
+        let check = |count| {
+            let needed = element_count::<T>(dims)?;
+            if count != needed {
+                refuse!(
+                    LengthMismatch,
+                    "a {}×{} matrix has {} elements, but the data has {}",
+                    dims.0,
+                    dims.1,
+                    needed,
+                    count
+                );
+            }
+            Ok(())
+        };
         match self.data {
-            Incoming::Fixed(matrix, count) => check_length::<T>(dims, count).map(|()| matrix),
+            Incoming::Fixed(matrix, count) => check(count).map(|()| matrix),
             #[cfg(feature = "std")]
-            Incoming::Growing(elements) => Matrix::from_vec(&D::default(), shape, elements),
+            Incoming::Growing(elements) => check(elements.len())
+                .and_then(|()| Matrix::from_vec(&D::default(), shape, elements)),
         }
     }
 }

@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::Path;
 use std::string::{String, ToString};
-use std::vec::Vec;
 
 use super::error;
 use crate::error::{Error, Result};
@@ -35,8 +34,9 @@ pub fn open(path: &Path) -> Result<(File, String)> {
 
 /// The error for a name that is not among `names`.
 pub fn no_such_array(name: &str, names: &[String]) -> Error {
-    let shown: Vec<_> = names.iter().take(20).collect();
-    error!(NotFound, "it has no array called {name:?}; its {} begin with {shown:?}", names.len())
+    let (shown, rest) = names.split_at(names.len().min(20));
+    let more = if rest.is_empty() { "" } else { " and more" };
+    error!(NotFound, "it has no array called {name:?}; it has {shown:?}{more}")
 }
 
 /// Has `write` fill a new file, which then takes the place and the permissions of the old one.

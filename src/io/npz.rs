@@ -77,8 +77,8 @@ impl<R: Read + Seek> Npz<R> {
     }
 
     /// The names of its arrays, in the archive's order.
-    pub fn names(&self) -> &[String] {
-        &self.names
+    pub fn names(&self) -> Vec<String> {
+        self.names.clone()
     }
 
     /// Reads the header of one array.

@@ -120,8 +120,8 @@ impl<R: Read + Seek> Safetensors<R> {
     }
 
     /// The names of its tensors, sorted.
-    pub fn names(&self) -> &[String] {
-        &self.names
+    pub fn names(&self) -> Vec<String> {
+        self.names.clone()
     }
 
     /// Finds one tensor.

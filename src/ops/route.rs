@@ -18,7 +18,8 @@ use crate::shape::Shape;
     message = "`{Self}` cannot be the right side of this operator on `{X}`",
     label = "the element type, the device and the shape must all be the same",
     note = "convert elements with `.cast()`, move a matrix with `.to_device(..)`, and convert between static and dynamic shapes with `.with_shape(..)`",
-    note = "borrow a matrix to use it, as in `&x`; a scalar must have the type of the elements"
+    note = "borrow a matrix to use it, as in `&x`; a scalar must have the type of the elements",
+    note = "repeat a row or a column with `.broadcast(shape)?`"
 )]
 pub trait AssignOperand<O, X>: Sealed<O, X> {
     #[doc(hidden)]

@@ -24,15 +24,22 @@ use fusemat::device::SimdLevel;
 use fusemat::prelude::*;
 use sequence::Unfused;
 
-/// Runs each sequence `rounds` times, with other sizes, layouts, queues and values.
+/// Runs each sequence eight times on other queues, and `rounds` of those times with other sizes,
+/// layouts and values, which on a GPU would take other kernels.
 fn check<D: Backend, E: Backend>(device: D, unfused: E, rounds: u64) {
     // One context has the sheets and the next the unfused nodes, whose waits then hide no race.
     let queues = [device.new_stream().unwrap(), device.new_stream().unwrap(), device];
     let unfused = Unfused { device: unfused, steps: generated::steps(), always: rounds > 1 };
     let (statements, mut faults) = (generated::statements::<D>(), Vec::new());
     for (index, sequence) in (0..).zip(statements.chunks(5)) {
-        let outcome = (0..rounds)
-            .try_for_each(|round| sequence::check(&queues, &unfused, sequence, index << 8 | round));
+        let outcome = (0..8).try_for_each(|round| {
+            sequence::check(
+                &queues,
+                &unfused,
+                sequence,
+                [round % rounds, round].map(|turn| index << 8 | turn),
+            )
+        });
         faults.extend(outcome.err().map(|fault| format!("sequence {index}: {fault}")));
     }
     assert!(faults.is_empty() && !statements.is_empty(), "{}", faults.join("\n"));

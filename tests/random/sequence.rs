@@ -39,7 +39,6 @@ struct Choices {
     target: Place,
     sources: Vec<Place>,
     scalars: Vec<Value>,
-    queue: usize,
 }
 
 /// What a generated statement takes its operands from.
@@ -120,13 +119,7 @@ impl Choices {
                 .unwrap()
         };
         let scalars = statement.scalars.iter().map(scalar).collect();
-        Self {
-            dims,
-            target: (target, Layout::pick(random, dims, true, dense)),
-            sources,
-            scalars,
-            queue: random.usize(..3),
-        }
+        Self { dims, target: (target, Layout::pick(random, dims, true, dense)), sources, scalars }
     }
 
     /// The type and the values of a term that reads.
@@ -183,9 +176,11 @@ pub fn check<D: Backend, E: Backend>(
     queues: &[D; 3],
     unfused: &Unfused<E>,
     statements: &[Statement<D>],
-    seed: u64,
+    [seed, queue_seed]: [u64; 2],
 ) -> Result<(), String> {
     let (types, unfused_types, random) = (types::<D>(), types::<E>(), &mut Rng::with_seed(seed));
+    let mut turns = Rng::with_seed(queue_seed);
+    let mut any_queue = || &queues[turns.usize(..3)];
     let mut all: Vec<Choices> = Vec::new();
     statements
         .iter()
@@ -196,9 +191,7 @@ pub fn check<D: Backend, E: Backend>(
     {
         let values =
             model.entry(sheet).or_insert_with(|| (types[sheet.0].pick)(random, SIDE * SIDE));
-        sheets
-            .entry(sheet)
-            .or_insert_with(|| (types[sheet.0].sheet)(&queues[random.usize(..3)], values));
+        sheets.entry(sheet).or_insert_with(|| (types[sheet.0].sheet)(any_queue(), values));
     }
     let describe =
         |index: usize| format!("\n    {}\n      {:?}", statements[index].text, all[index]);
@@ -229,7 +222,7 @@ pub fn check<D: Backend, E: Backend>(
     }
     for (index, (statement, choices)) in statements.iter().zip(&all).enumerate() {
         let mut target = sheets.remove(&choices.target.0).unwrap();
-        let scene = Scene { queue: &queues[choices.queue], choices, sheets: &sheets };
+        let scene = Scene { queue: any_queue(), choices, sheets: &sheets };
         (statement.fused)(&scene, &mut target)
             .map_err(|error| format!("{error}: {}", describe(index)))?;
         sheets.insert(choices.target.0, target);
