@@ -1,6 +1,7 @@
 """Puts the benchmarks' output in docs/performance.md, sums it up there and in README.md, and
 draws docs/speed.svg: `report.py OUTPUT`."""
 
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -22,27 +23,33 @@ TARGETS = {
 }
 
 
-def ratios_by_peer(output: str) -> dict[str, list[float]]:
-    """Each peer's ratios, for the peer with the greatest mean first."""
+def elements(label: str) -> int:
+    rows, cols = re.findall(r"(\d+)(?:²|×(\d+))", label)[-1]
+    return int(rows) * int(cols or rows)
+
+
+def ratios_by_peer(output: str, least: int = 0) -> dict[str, list[float]]:
+    """Each peer's ratios on at least so many elements, for the greatest mean first."""
     ratios = defaultdict(list)
     for section in output.split("\n### "):
         title, *lines = section.splitlines()
         if title in SUMMED:
             head, _, *rows = [line[1:-1].split("|") for line in lines if line.startswith("|")]
-            for row in (row for row in rows if "**" not in row[0]):
+            for row in (row for row in rows if "**" not in row[0] and elements(row[0]) >= least):
                 for peer, cell in zip(head[3:], row[3:], strict=True):
                     if peer.strip() != "copy" and cell.strip() != "–":
                         ratios[peer.strip()].append(float(cell))
     return dict(sorted(ratios.items(), key=lambda entry: -geometric_mean(entry[1])))
 
 
-def summary(ratios: dict[str, list[float]]) -> str:
-    lines = ["| peer | geometric mean | target | rows | rows under 0.95 | worst row |"]
-    lines.append("|---|--:|--:|--:|--:|--:|")
+def summary(ratios: dict[str, list[float]], large: dict[str, list[float]]) -> str:
+    lines = ["| peer | all sizes | from 100² up | target | rows | rows under 0.95 | worst row |"]
+    lines.append("|---|--:|--:|--:|--:|--:|--:|")
     for peer, row in ratios.items():
         lost = sum(ratio < 0.95 for ratio in row)
         cells = f"{TARGETS.get(peer, '')} | {len(row)} | {lost} | {min(row):.2f}"
-        lines.append(f"| {peer} | {geometric_mean(row):.2f} | {cells} |")
+        means = f"{geometric_mean(row):.2f} | {geometric_mean(large[peer]):.2f}"
+        lines.append(f"| {peer} | {means} | {cells} |")
     return "\n".join(lines)
 
 
@@ -58,7 +65,7 @@ def draw(ratios: dict[str, list[float]]) -> None:
     axes.set_yticks(range(len(ratios)), list(names))
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}×")
-    axes.set_xlabel("the peer's time over fusemat's: each row (|) and their geometric mean (●)")
+    axes.set_xlabel("peer's time over fusemat's, from 100² up: rows (|), geometric mean (●)")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.invert_yaxis()
     figure.savefig(ROOT / "docs/speed.svg", metadata={"Date": None, "Creator": None})
@@ -73,13 +80,15 @@ def replace(page: str, part: str, text: str) -> None:
 
 def main() -> None:
     output = Path(sys.argv[1]).read_text()
-    ratios = ratios_by_peer(output)
-    means = [f"{geometric_mean(ratios[peer]):.1f}×" for peer in TARGETS]
-    headline = [" | ".join(TARGETS), "|".join(["--:"] * len(TARGETS)), " | ".join(means)]
-    replace("README.md", "headline", "\n".join(f"| {line} |" for line in headline))
-    replace("docs/performance.md", "summary", summary(ratios))
+    # On small matrices a Python peer's time is mostly its interpreter's.
+    ratios, large = ratios_by_peer(output), ratios_by_peer(output, 100 * 100)
+    headline = [["", *TARGETS], ["---", *["--:"] * len(TARGETS)]]
+    for label, part in (("all sizes", ratios), ("from 100² up", large)):
+        headline.append([label, *(f"{geometric_mean(part[peer]):.1f}×" for peer in TARGETS)])
+    replace("README.md", "headline", "\n".join(f"| {' | '.join(line)} |" for line in headline))
+    replace("docs/performance.md", "summary", summary(ratios, large))
     replace("docs/performance.md", "tables", output)
-    draw(ratios)
+    draw(large)
 
 
 if __name__ == "__main__":

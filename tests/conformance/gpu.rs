@@ -246,6 +246,31 @@ fn pinned_transfers_are_ordered_and_cannot_be_observed_early() -> Result<()> {
 }
 
 #[test]
+fn a_functions_last_bits_do_not_depend_on_place_layout_or_fusion() -> Result<()> {
+    fn check<T: Float>() -> Result<()> {
+        let x = Matrix::from_fn(&open(), (200, 19), |row, _| T::lit(row as f64 / 37.0))?;
+        let y = x.exp().eval()?;
+        let each_row = y.col(0)?.broadcast(y.shape())?.to_vec()?;
+        assert!(
+            y.view(.., ..18)?.to_vec()? == x.view(.., ..18)?.exp().eval()?.to_vec()?
+                && y.to_vec()? == each_row
+        );
+        assert!(x.exp().rowwise().max()?.to_vec()? == y.col(0)?.to_vec()?);
+        let through_bytes = (x.cast::<u8>().eval()?, x.trunc().eval()?);
+        assert!(
+            through_bytes.0.cast::<T>().exp().eval()?.to_vec()?
+                == through_bytes.1.exp().eval()?.to_vec()?
+        );
+        let narrowed = through_bytes.0.cast::<T>().exp().cast::<f32>().eval()?;
+        assert!(
+            narrowed.to_vec()? == through_bytes.1.exp().eval()?.cast::<f32>().eval()?.to_vec()?
+        );
+        Ok(())
+    }
+    check::<f32>().and(check::<f64>())
+}
+
+#[test]
 fn a_panic_in_raw_work_leaves_the_queue_usable() -> Result<()> {
     let gpu = open();
     let (side, mut x) = (gpu.new_stream()?, ramp(&gpu, 2)?);

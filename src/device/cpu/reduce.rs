@@ -162,7 +162,9 @@ impl<F: Fold> Reduction<'_, F> {
         then(buffer.0.as_ptr().cast(), pitch);
     }
 
-    fn fold_batch(
+    /// # Safety
+    /// The elements are among those that `with_elements` is lending.
+    unsafe fn fold_batch(
         &self,
         start: *const F::In,
         pitch: isize,
@@ -171,7 +173,7 @@ impl<F: Fold> Reduction<'_, F> {
         summaries: &mut [F::Summary],
     ) {
         assert!(summaries.len() >= if self.axis == Axis::EachColumn { dims.1 } else { dims.0 });
-        // SAFETY: the elements came from `with_elements`, and there is a summary for each line.
+        // SAFETY: the caller's promise, and there is a summary for each line.
         unsafe {
             (self.inner)(&Batch {
                 fold: self.fold,
@@ -201,14 +203,16 @@ impl<F: Fold> Reduction<'_, F> {
                 let (rows, part) = (part(down, height, rows), part(along, width, cols));
                 let (len, first) = (rows.len() * part.len(), rows.start * cols + part.start);
                 self.with_elements(rows, part, true, |start, _| {
-                    self.fold_batch(start, 0, (1, len), first, summaries)
+                    // SAFETY: they were lent with no gaps.
+                    unsafe { self.fold_batch(start, 0, (1, len), first, summaries) }
                 });
             }
             Axis::EachRow => {
                 let part = part(leaf, width, cols);
                 let (dims, first) = ((strip.len(), part.len()), part.start);
                 self.with_elements(strip, part, false, |start, pitch| {
-                    self.fold_batch(start, pitch, dims, first, summaries)
+                    // SAFETY: these are the elements that were lent.
+                    unsafe { self.fold_batch(start, pitch, dims, first, summaries) }
                 });
             }
             Axis::EachColumn if height > LEAF_ROWS => {
@@ -225,7 +229,10 @@ impl<F: Fold> Reduction<'_, F> {
                         first..first + dims.0,
                         strip.clone(),
                         false,
-                        |start, pitch| self.fold_batch(start, pitch, dims, first, summaries),
+                        // SAFETY: these are the elements that were lent.
+                        |start, pitch| unsafe {
+                            self.fold_batch(start, pitch, dims, first, summaries)
+                        },
                     );
                 }
             }
@@ -235,7 +242,8 @@ impl<F: Fold> Reduction<'_, F> {
     fn narrow_leaf(&self, rows: Range<usize>, summaries: &mut [F::Summary]) {
         let (cols, abreast, count) = (summaries.len(), self.leaf_dims.0 / LEAF_ROWS, rows.len());
         let (mut lanes, wide) = ([self.fold.nothing(); 2 * NARROW], abreast * cols);
-        self.with_elements(rows, 0..cols, true, |start, _| {
+        // SAFETY: the two batches share out the `count` rows that were lent with no gaps.
+        self.with_elements(rows, 0..cols, true, |start, _| unsafe {
             self.fold_batch(start, wide as isize, (count / abreast, wide), 0, &mut lanes);
             self.fold_batch(
                 start.wrapping_add(count / abreast * wide),

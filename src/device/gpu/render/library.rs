@@ -7,8 +7,8 @@ use std::string::String;
 use std::vec::Vec;
 
 use super::{Dialect, name, put, range};
-use crate::device::gpu::Driver;
 use crate::device::gpu::buffer::check_kind;
+use crate::device::gpu::{Driver, Facts};
 use crate::element::op::Spec;
 use crate::element::{Class, Kind};
 use crate::error::Result;
@@ -49,6 +49,10 @@ impl<'a> Library<'a> {
             defined: HashSet::new(),
             verdict: Ok(()),
         }
+    }
+
+    pub fn facts(&self) -> &Facts {
+        self.driver.facts()
     }
 
     pub fn dialect(&self) -> &'static Dialect {

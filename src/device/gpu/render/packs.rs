@@ -168,14 +168,17 @@ impl Packs<'_> {
         let last = stack.last().expect("a step follows its operands").kind;
         let (function, arity, result) = match step {
             Step::Apply { spec, result } => {
-                if let Some(form) = vector_form(spec, last).filter(|_| self.native(last).is_some())
-                {
-                    let operands: Vec<_> = stack
-                        .split_off(stack.len() - spec.arity)
-                        .iter()
-                        .map(|v| self.spread(v))
-                        .collect();
-                    return (result, form.print(&operands));
+                if let Some(form) = vector_form(spec, last).filter(|form| self.takes(form, last)) {
+                    let operands = stack.split_off(stack.len() - spec.arity);
+                    let operands: Vec<_> =
+                        operands.iter().map(|value| self.spread(value)).collect();
+                    return (
+                        result,
+                        match form {
+                            VectorForm::Infix(operator) => operands.join(operator),
+                            VectorForm::Function(name) => self.vector_call(name, last, &operands),
+                        },
+                    );
                 }
                 (self.library.operation(spec, last, result), spec.arity, result)
             }
@@ -185,6 +188,33 @@ impl Packs<'_> {
         };
         let operands = stack.split_off(stack.len() - arity);
         (result, self.call(&function, &operands, result))
+    }
+
+    /// Only a processor gains by a function's vector form.
+    fn takes(&self, form: &VectorForm, kind: Kind) -> bool {
+        match form {
+            VectorForm::Infix(_) => self.native(kind).is_some(),
+            VectorForm::Function(_) => self.library.facts().info.is_cpu,
+        }
+    }
+
+    /// Calls a function on vectors of 64 bytes, whatever the size of a pack. A driver's forms for
+    /// other widths differ in their last bits, which would then depend on an element's place.
+    fn vector_call(&mut self, name: &str, kind: Kind, operands: &[String]) -> String {
+        let (width, lanes) = (64 / kind.size(), self.lanes);
+        let call = |argument: &dyn Fn(&String) -> String| {
+            format!("{name}({})", operands.iter().map(argument).collect::<Vec<_>>().join(", "))
+        };
+        if lanes > width {
+            let [low, high] =
+                ["lo", "hi"].map(|half| call(&|operand| format!("({operand}).{half}")));
+            return format!("({})({low}, {high})", self.pack(kind));
+        }
+        let element = if kind == Kind::F32 { "float" } else { "double" };
+        let padded = call(&|operand| {
+            format!("({element}{width})({})", vec![operand.as_str(); width / lanes].join(", "))
+        });
+        format!("{padded}.s{}", &"0123456789abcdef"[..lanes])
     }
 
     /// The initialiser of a pack whose lanes each call `function`.
@@ -202,15 +232,6 @@ enum VectorForm {
     Infix(&'static str),
     /// A compiler does not find the vector form of a function by itself.
     Function(&'static str),
-}
-
-impl VectorForm {
-    fn print(&self, operands: &[String]) -> String {
-        match self {
-            Self::Infix(operator) => operands.join(operator),
-            Self::Function(name) => format!("{name}({})", operands.join(", ")),
-        }
-    }
 }
 
 /// What an operation is on `kind`, if its spelling is no more than an operator or one call.
