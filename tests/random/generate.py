@@ -28,7 +28,22 @@ ASSIGNING = {
     "shr": (">>", INTEGERS),
 }
 # Those whose last bits the numeric rules leave open.
-APPROXIMATE = ["exp", "exp2", "exp_m1", "ln", "ln_1p", "log2", "cbrt", "sin", "cos", "atan", "tanh", "erf", "sigmoid", "gelu"]
+APPROXIMATE = [
+    "exp",
+    "exp2",
+    "exp_m1",
+    "ln",
+    "ln_1p",
+    "log2",
+    "cbrt",
+    "sin",
+    "cos",
+    "atan",
+    "tanh",
+    "erf",
+    "sigmoid",
+    "gelu",
+]
 
 
 @dataclass(frozen=True)
