@@ -73,13 +73,33 @@ with_oldest_rust() (
     "$@"
 )
 
-# Only optimised loops use NEON, and they are all in the test's own crate.
-ON_NEON=(cargo test --locked --release --config 'profile.release.package."*".opt-level=0'
-    --target aarch64-unknown-linux-gnu --features half,complex)
+# Optimises fusemat and its tests, where all of its loops are compiled, and reuses the other crates.
+OPTIMISED=(cargo test --locked)
+for setting in opt-level=3 debug-assertions=false overflow-checks=false; do
+    OPTIMISED+=(--config "profile.dev.package.fusemat.$setting")
+done
+ON_NEON=("${OPTIMISED[@]}" --target aarch64-unknown-linux-gnu --features half,complex)
 # Helper threads keep their stacks to the end, so only definite leaks count.
 UNDER_VALGRIND=(env 'CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=valgrind --quiet --error-exitcode=1
     --fair-sched=yes --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite')
-OPTIMISED=(cargo test --locked --release --features half,complex)
+
+lint_features() {
+    for features in "$@"; do
+        step cargo clippy --locked --quiet --no-default-features --features "$features" -- -D warnings
+    done
+}
+
+# Checking the benchmarks' peers takes minutes, so clippy runs again only when something that it
+# sees has changed since it last passed: their code, the public API or the compiler.
+lint_benchmarks() {
+    local state
+    state=$({ git ls-files benches examples/photo | grep -E '\.(rs|toml|lock)$' | xargs cat .ci/api.txt && rustc --version; } | sha256sum)
+    [ "$state" != "$(cat .ci/benches-linted)" ] || return 0
+    for package in benches benches/builds; do
+        step cargo clippy --manifest-path $package/Cargo.toml --locked --all-targets --all-features -- -D warnings
+    done
+    echo "$state" >.ci/benches-linted
+}
 
 has_target() {
     [ -d "$(rustc --print target-libdir --target "$1")" ] || timeout 120 rustup target add "$1"

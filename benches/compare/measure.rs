@@ -91,18 +91,14 @@ impl Table {
         }
         let counts: Vec<u64> = contenders.iter_mut().map(Contender::calibrate).collect();
         let mut samples = vec![Vec::new(); contenders.len()];
-        let (mut order, mut random) =
-            (Vec::from_iter(0..contenders.len()), fastrand::Rng::with_seed(1));
         let start = Instant::now();
         for round in 0..ROUNDS.1 {
             if round >= ROUNDS.0 && start.elapsed() > ROW {
                 break;
             }
-            // Whoever follows another process's threads is slower for a while, so the order changes.
-            random.shuffle(&mut order);
-            for &index in &order {
-                let (contender, count, samples) =
-                    (&mut contenders[index], counts[index], &mut samples[index]);
+            for ((contender, &count), samples) in
+                contenders.iter_mut().zip(&counts).zip(&mut samples)
+            {
                 // The others have just emptied the caches and let its threads sleep.
                 if samples.last().is_none_or(|&last| last < SAMPLE.as_secs_f64()) {
                     contender.time(count.div_ceil(4));

@@ -3,6 +3,7 @@
 use fusemat::Result;
 use fusemat::prelude::*;
 
+use super::formulas::{sigmoid, softplus};
 use super::harness::Within::{Exact, Ulps};
 use super::harness::{Operands, Within, assert_same, row};
 use super::value::{Sample, Value};
@@ -24,14 +25,6 @@ fn bound<T>(on_gpu: f64) -> Within {
             Ulps(if crate::PROFILE.gpu { on_gpu } else { 3.5 } + if size == 8 { 1.0 } else { 0.0 })
         }
     }
-}
-
-pub fn sigmoid(x: f64) -> f64 {
-    if x < 0.0 { libm::exp(x) / (1.0 + libm::exp(x)) } else { 1.0 / (1.0 + libm::exp(-x)) }
-}
-
-pub fn softplus(x: f64) -> f64 {
-    if x < 40.0 { libm::log1p(libm::exp(x)) } else { x }
 }
 
 /// By `erfc`, corrected to first order for the rounding of its argument.

@@ -3,40 +3,8 @@
 //!
 //! Matrices have static shapes here, so that `Stack` runs it too; the layouts are dynamic views.
 
-/// Makes a test of each generic function.
-macro_rules! suite {
-    ($($name:ident),* $(,)?) => {
-        mod test {
-            $(#[test]
-            fn $name() {
-                crate::on_device(|device| super::$name(device).unwrap());
-            })*
-        }
-    };
-}
-
-/// Calls `$test::<T, _>($device)` for each element type of a group.
-macro_rules! each {
-    (integer: $test:ident($device:expr)) => { each!($test($device): i8 i16 i32 i64 u8 u16 u32 u64) };
-    (float: $test:ident($device:expr)) => {
-        each!($test($device): f32 f64);
-        #[cfg(feature = "half")]
-        each!($test($device): f16 bf16);
-    };
-    (complex: $test:ident($device:expr)) => {
-        #[cfg(feature = "complex")]
-        each!($test($device): Complex<f32> Complex<f64>);
-    };
-    (real: $test:ident($device:expr)) => {
-        each!(integer: $test($device));
-        each!(float: $test($device));
-    };
-    (number: $test:ident($device:expr)) => {
-        each!(real: $test($device));
-        each!(complex: $test($device));
-    };
-    ($test:ident($device:expr): $($type:ty)*) => {{ $($test::<$type, _>($device)?;)* }};
-}
+#[macro_use]
+mod macros;
 
 mod cases;
 mod casts;
@@ -46,7 +14,8 @@ mod construction;
 mod custos;
 mod errors;
 mod extensions;
-pub mod functions;
+mod formulas;
+mod functions;
 mod generators;
 mod harness;
 mod models;
@@ -56,7 +25,7 @@ mod operations;
 mod operators;
 mod products;
 mod reductions;
-pub mod value;
+mod value;
 mod views;
 
 pub use harness::Profile;

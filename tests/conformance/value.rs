@@ -7,7 +7,7 @@ use fusemat::prelude::*;
 pub enum Value {
     Int(i128),
     Float(f64),
-    #[cfg_attr(not(feature = "complex"), expect(dead_code))]
+    #[cfg_attr(not(feature = "complex"), allow(dead_code))]
     Complex(f64, f64),
 }
 

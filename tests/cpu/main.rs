@@ -9,12 +9,10 @@ mod heap;
 mod load;
 
 mod allocations;
-mod exhaustive;
+
 mod host;
-mod instructions;
-mod layouts;
+
 mod solvers;
-mod threads;
 
 use fusemat::device::{Cpu, SimdLevel};
 

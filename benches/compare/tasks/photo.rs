@@ -25,6 +25,7 @@ fn shifted(toned: &Array2<f32>, (rows, cols): Dims) -> [ArrayView2<'_, f32>; 5] 
         .map(|(row, col): Dims| toned.slice(s![row..row + rows, col..col + cols]))
 }
 
+#[expect(clippy::reversed_empty_ranges, reason = "ndarray counts negative indices from the end")]
 pub fn develop(dims: Dims, measure: &mut dyn FnMut(Row<'_>)) {
     let (ours, picture) = (&matrix::<u8>(1, dims), &array::<u8>(1, dims));
     let mut darkroom = example::Darkroom::new(&Cpu::new(), dims, 3).unwrap();

@@ -3,7 +3,7 @@
 use fusemat::Result;
 use fusemat::prelude::*;
 
-use crate::conformance::value::{Sample, Value};
+use crate::value::{Sample, Value};
 
 suite!(
     staged_layouts_move_each_element_to_its_place,

@@ -5,7 +5,7 @@ use fusemat::device::SimdLevel;
 use fusemat::prelude::*;
 use rayon::prelude::*;
 
-use crate::conformance::functions::{sigmoid, softplus};
+use crate::formulas::{sigmoid, softplus};
 
 #[test]
 #[ignore = "needs 4 GiB"]

@@ -61,7 +61,7 @@ fn key_loops_stay_within_their_instructions() -> Result<()> {
     }
     let (counts, function) = (
         concat!(env!("CARGO_TARGET_TMPDIR"), "/instructions"),
-        "cpu::instructions::counted_by_valgrind",
+        "tuned::instructions::counted_by_valgrind",
     );
     let mut valgrind = Command::new("valgrind");
     valgrind.args(["--tool=callgrind", "--quiet", &format!("--callgrind-out-file={counts}")]);

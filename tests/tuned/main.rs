@@ -1,0 +1,22 @@
+//! What was written for `Cpu`'s speed: its functions, tiles and threads. Unlike the conformance
+//! suite, this is quick to compile with optimisation.
+
+#[path = "../conformance/formulas.rs"]
+mod formulas;
+#[macro_use]
+#[path = "../conformance/macros.rs"]
+mod macros;
+#[allow(dead_code, reason = "the conformance suite uses the rest")]
+#[path = "../conformance/value.rs"]
+mod value;
+
+mod exhaustive;
+mod instructions;
+mod layouts;
+mod threads;
+
+use fusemat::device::{Cpu, SimdLevel};
+
+fn on_device(test: impl Fn(&Cpu)) {
+    SimdLevel::available().for_each(|level| level.limit(|| test(&Cpu::new())));
+}
