@@ -81,7 +81,8 @@ done
 ON_NEON=("${OPTIMISED[@]}" --target aarch64-unknown-linux-gnu --features half,complex)
 # Helper threads keep their stacks to the end, so only definite leaks count.
 UNDER_VALGRIND=(env 'CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=valgrind --quiet --error-exitcode=1
-    --fair-sched=yes --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite')
+    --suppressions=.ci/valgrind.supp --fair-sched=yes
+    --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite')
 
 lint_features() {
     for features in "$@"; do
