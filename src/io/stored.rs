@@ -206,9 +206,8 @@ impl<'a> Stored<'a> {
             }
             let dims = (leading.iter().product(), cols);
             let shape = S::of_dims(dims);
-            if let (rows, cols) = shape.dims()
-                && (rows, cols) != dims
-            {
+            if shape.dims() != dims {
+                let (rows, cols) = shape.dims();
                 return Err(error!(ShapeMismatch, "it has the shape {axes:?}, not {rows}×{cols}"));
             }
 
