@@ -51,7 +51,11 @@ pub fn statements<D: Gpu>() -> [Statement<D>; 9] {
             let n = m.y.dims().0 - 2;
             m.y.view_mut(1..=n, 1..=n)?.try_add_assign(m.a.view(..n, ..n)? * S).map(drop)
         }),
-        ("(a*s + b).eval()", 12, |m| (&m.a * S + &m.b).eval().map(|new| m.y = new)),
+        ("(a*s + b).eval()", 12, |m| {
+            // The peers overwrite their last result, so ours is gone too before the next is made.
+            m.y = Matrix::zeros(m.a.device(), (0, 0))?;
+            (&m.a * S + &m.b).eval().map(|new| m.y = new)
+        }),
     ]
 }
 

@@ -13,6 +13,7 @@ mod limits;
 mod measure;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod profile;
 mod row;
 mod small;
 mod statements;

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::profile;
+
 /// The least time that one sample lasts.
 const SAMPLE: Duration = Duration::from_millis(3);
 /// Rounds go on for about this long, within the limits below.
@@ -81,6 +83,13 @@ impl Table {
         if !self.wants(label) {
             return;
         }
+        if let Some(column) = profile::wanted() {
+            for contender in contenders.iter_mut().filter(|contender| contender.column == column) {
+                let count = contender.calibrate();
+                profile::print(label, || contender.time(count).as_secs_f64() / count as f64);
+            }
+            return;
+        }
         if self.ratios.is_empty() {
             println!(
                 "\n### {}\n\n| | {OURS} | spread | {} |",
@@ -91,14 +100,18 @@ impl Table {
         }
         let counts: Vec<u64> = contenders.iter_mut().map(Contender::calibrate).collect();
         let mut samples = vec![Vec::new(); contenders.len()];
+        let mut order = Vec::from_iter(0..contenders.len());
+        let mut random = fastrand::Rng::with_seed(1);
         let start = Instant::now();
         for round in 0..ROUNDS.1 {
             if round >= ROUNDS.0 && start.elapsed() > ROW {
                 break;
             }
-            for ((contender, &count), samples) in
-                contenders.iter_mut().zip(&counts).zip(&mut samples)
-            {
+            // Whoever follows another process's threads is slower for a while, so the order changes.
+            random.shuffle(&mut order);
+            for &index in &order {
+                let (contender, count, samples) =
+                    (&mut contenders[index], counts[index], &mut samples[index]);
                 // The others have just emptied the caches and let its threads sleep.
                 if samples.last().is_none_or(|&last| last < SAMPLE.as_secs_f64()) {
                     contender.time(count.div_ceil(4));
