@@ -26,7 +26,7 @@ macro_rules! complexes {
                 P::complex([pair(a), pair(b)])
             }
             #[inline(always)]
-            fn convert_to<U: Repr>(self) -> U {
+            fn convert_to<U: Repr, M: Machine>(self) -> U {
                 U::of_pair(pair(self))
             }
             #[inline(always)]

@@ -7,10 +7,16 @@ use half::{bf16, f16};
 
 use super::op::{Machine, Op, Predicate};
 use super::primitive::real;
-use super::{Element, Float, Inexact, Int, Kind, Native, Number, Ordered, Real, Repr};
+use super::{Element, Float, Inexact, Int, Kind, Native, Number, Ordered, Real, Repr, cast};
 
 #[inline(always)]
-fn widen_f16(bits: u16) -> f32 {
+fn widen_f16<M: Machine>(bits: u16) -> f32 {
+    #[cfg(target_arch = "x86_64")]
+    if M::F16C {
+        use core::arch::x86_64::*;
+        // SAFETY: the machine has F16C. The compiler sees that one lane is used, and vectorises.
+        return unsafe { _mm_cvtss_f32(_mm_cvtph_ps(_mm_set1_epi16(bits as i16))) };
+    }
     let shifted = u32::from(bits & 0x7fff) << 13;
     let normal = shifted + (112 << 23);
     // A subnormal reads as 2^-14 × (1 + fraction), less 2^-14. Multiplying a subnormal `f32`
@@ -23,17 +29,19 @@ fn widen_f16(bits: u16) -> f32 {
 
 #[inline(always)]
 fn narrow_f16(value: f32) -> u16 {
-    let bits = value.to_bits() & 0x7fff_ffff;
-    // Beside 0.5, the last place of an `f32` is that of a subnormal `f16`.
-    let subnormal = (value.abs() + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
-    let normal = (bits + 0xfff + (bits >> 13 & 1)).wrapping_sub(112 << 23) >> 13;
-    let magnitude = if bits < 113 << 23 { subnormal } else { normal.min(0x7c00) };
-    let quiet = if value.is_nan() { 0x7e00 } else { 0 };
+    let bits = value.abs().to_bits().min(65536f32.to_bits());
+    let exponent = (bits & 0x7f80_0000).max(113 << 23);
+    // Beside a number 2^13 times as large, the last place of an `f32` is that of this `f16`, so
+    // the sum rounds, and its low bits count such places. The even number that they start from
+    // cancels the difference of the two biases, modulo 2^16.
+    let larger = f32::from_bits(exponent + (13 << 23) + 0x3c00);
+    let magnitude = (f32::from_bits(bits) + larger).to_bits() + (exponent >> 13);
+    let quiet = if value.is_nan() { 0x200 } else { 0 };
     (magnitude | quiet | value.to_bits() >> 16 & 0x8000) as u16
 }
 
 #[inline(always)]
-fn widen_bf16(bits: u16) -> f32 {
+fn widen_bf16<M: Machine>(bits: u16) -> f32 {
     f32::from_bits(u32::from(bits) << 16)
 }
 
@@ -77,15 +85,15 @@ macro_rules! halves {
 
             #[inline(always)]
             fn apply_op<O: Op, M: Machine>([a, b, c]: [Self; 3]) -> Self {
-                Self::of_native(O::float::<f32, M>([a.convert_to(), b.convert_to(), c.convert_to()]))
+                Self::of_native(O::float::<f32, M>([a.convert_to::<_, M>(), b.convert_to::<_, M>(), c.convert_to::<_, M>()]))
             }
             #[inline(always)]
             fn apply_predicate<P: Predicate>([a, b]: [Self; 2]) -> bool {
-                P::float::<f32>([a.convert_to(), b.convert_to()])
+                P::float::<f32>([cast(a), cast(b)])
             }
             #[inline(always)]
-            fn convert_to<U: Repr>(self) -> U {
-                U::of_native($widen(self.to_bits()))
+            fn convert_to<U: Repr, M: Machine>(self) -> U {
+                U::of_native($widen::<M>(self.to_bits()))
             }
             #[inline(always)]
             fn of_int<I: Int>(value: I) -> Self {

@@ -116,7 +116,7 @@ pub trait Repr: Copy {
     fn apply_predicate<P: Predicate>(args: [Self; 2]) -> bool;
 
     /// Calls the one of `U`'s constructors below that takes this value without rounding.
-    fn convert_to<U: Repr>(self) -> U;
+    fn convert_to<U: Repr, M: Machine>(self) -> U;
 
     fn of_int<I: Int>(value: I) -> Self;
 
@@ -131,11 +131,17 @@ pub trait Repr: Copy {
 /// Converts by the rules of `cast`; a complex number gives a real type its real part.
 #[inline(always)]
 pub(crate) fn cast<T: Repr, U: Repr>(value: T) -> U {
+    cast_on::<T, U, op::Portable>(value)
+}
+
+/// [`cast`], with what the machine has.
+#[inline(always)]
+pub(crate) fn cast_on<T: Repr, U: Repr, M: Machine>(value: T) -> U {
     if const { T::KIND as u8 == U::KIND as u8 } {
         // SAFETY: each kind has one type, so `T` is `U`.
         unsafe { core::mem::transmute_copy(&value) }
     } else {
-        value.convert_to()
+        value.convert_to::<U, M>()
     }
 }
 

@@ -6,6 +6,8 @@ use super::{Class, Int, Native, Pair};
 pub trait Machine {
     /// Whether a fused multiply-add is one instruction. Only approximations may depend on it.
     const FMA: bool;
+    /// Whether x86's instruction that widens an `f16` may be used.
+    const F16C: bool = false;
     /// Whether trigonometric functions must take any angle. That needs a call, which keeps a loop
     /// from vectorising, so a loop first looks whether any of its angles is large.
     const ANY_ANGLE: bool = true;

@@ -19,7 +19,7 @@ impl Repr for bool {
         P::int([a as u8, b as u8])
     }
     #[inline(always)]
-    fn convert_to<U: Repr>(self) -> U {
+    fn convert_to<U: Repr, M: Machine>(self) -> U {
         U::of_int(self as u8)
     }
     #[inline(always)]
@@ -95,7 +95,7 @@ macro_rules! integers {
                 P::int(args)
             }
             #[inline(always)]
-            fn convert_to<U: Repr>(self) -> U {
+            fn convert_to<U: Repr, M: Machine>(self) -> U {
                 U::of_int(self)
             }
             #[inline(always)]
@@ -133,7 +133,7 @@ macro_rules! floats {
                 P::float(args)
             }
             #[inline(always)]
-            fn convert_to<U: Repr>(self) -> U {
+            fn convert_to<U: Repr, M: Machine>(self) -> U {
                 U::of_native(self)
             }
             #[inline(always)]

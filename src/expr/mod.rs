@@ -88,7 +88,14 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     pub fn eval(self) -> Result<Matrix<N::Elem, D, S>> {
         let (device, shape) = self.locate()?;
         // SAFETY: the tree was checked, reads no destination, and fills a new one of its size.
-        unsafe { Matrix::create(device, shape, |new| device.run_pass(&(self.node, ()), &[new])) }
+        unsafe {
+            Matrix::create(
+                device,
+                shape,
+                #[inline(always)]
+                |new| device.run_pass(&(self.node, ()), &[new]),
+            )
+        }
     }
 
     /// Converts between static and dynamic shapes of the same size.

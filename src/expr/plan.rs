@@ -55,7 +55,14 @@ impl<N: Node, F: Fold<In = N::Elem>> Plan<N, F> {
         let (device, shape) = source.locate()?;
         let result = R::of_dims(axis.split(shape.dims()).0);
         // SAFETY: `locate` checked the tree, and the reduction fills the new matrix.
-        unsafe { Matrix::create(device, result, |new| self.run(device, shape.dims(), axis, new)) }
+        unsafe {
+            Matrix::create(
+                device,
+                result,
+                #[inline(always)]
+                |new| self.run(device, shape.dims(), axis, new),
+            )
+        }
     }
 
     #[inline(always)]

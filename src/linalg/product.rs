@@ -62,7 +62,7 @@ macro_rules! factors {
                 let (a, b, device) = (self.as_view().region(), other.lend().region(), self.device());
                 let shape = sealed::Shape::of_dims(product_dims::<S, B::Shape>(a, b)?);
                 // SAFETY: the sizes agree, and with a `beta` of 0 the product fills the new matrix.
-                unsafe { Matrix::create(device, shape, |c| run(device, Product { a, b, c, alpha: one(), beta: T::NIL })) }
+                unsafe { Matrix::create(device, shape, #[inline(always)] |c| run(device, Product { a, b, c, alpha: one(), beta: T::NIL })) }
             }
 
             /// Writes [`matmul`](Self::matmul) into an existing matrix or view.

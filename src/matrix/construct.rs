@@ -12,7 +12,8 @@ use crate::shape::{Const, Dim2, Shape, check_length};
 /// Each constructor fails if the size overflows, if the device is out of memory, or if the shape
 /// is dynamic on `Stack`.
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
-    /// Allocates a matrix and has `write` fill it.
+    /// Allocates a matrix and has `write` fill it. Static sizes reach that closure only if it is
+    /// inlined, which needs an attribute once a program calls it from two places.
     ///
     /// # Safety
     /// If `write` succeeds, it has written each element of the region; it reads none before that.
@@ -33,7 +34,14 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[inline]
     pub fn full(device: &D, shape: S, value: T) -> Result<Self> {
         // SAFETY: a scalar fits any destination, and the pass fills it.
-        unsafe { Self::create(device, shape, |new| device.run_pass(&(Scalar(value), ()), &[new])) }
+        unsafe {
+            Self::create(
+                device,
+                shape,
+                #[inline(always)]
+                |new| device.run_pass(&(Scalar(value), ()), &[new]),
+            )
+        }
     }
 
     /// A matrix of zeros, or of `false`.
@@ -66,7 +74,14 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[inline]
     pub fn from_fn(device: &D, shape: S, element: impl FnMut(usize, usize) -> T) -> Result<Self> {
         // SAFETY: `generate` fills the new region.
-        unsafe { Self::create(device, shape, |new| device.generate(new, element)) }
+        unsafe {
+            Self::create(
+                device,
+                shape,
+                #[inline(always)]
+                |new| device.generate(new, element),
+            )
+        }
     }
 
     /// A copy of `elements`, which are in row-major order. Their number must match the shape.
@@ -75,7 +90,14 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         check_length::<T>(shape.dims(), elements.len())?;
         let source = Region::dense(elements.as_ptr(), shape.dims());
         // SAFETY: the slice is as large as the new region, which the upload fills.
-        unsafe { Self::create(device, shape, |new| device.upload::<T>(source, new)) }
+        unsafe {
+            Self::create(
+                device,
+                shape,
+                #[inline(always)]
+                |new| device.upload::<T>(source, new),
+            )
+        }
     }
 
     /// Like [`from_slice`](Self::from_slice), but `Cpu` keeps the vector's memory.

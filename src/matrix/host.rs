@@ -134,8 +134,13 @@ macro_rules! reading {
     (@equal $type:ty: $($other:ty),*) => {$(
         /// Equal sizes and equal elements; NaN equals nothing.
         impl<T: Element, D: Host, S: Shape, E: Host, S2: Shape> PartialEq<$other> for $type {
+            #[inline]
             fn eq(&self, other: &$other) -> bool {
-                self.dims() == other.dims() && self.iter().eq(other.iter())
+                self.dims() == other.dims()
+                    && match (self.as_view().as_slice(), other.as_view().as_slice()) {
+                        (Some(ours), Some(theirs)) => ours == theirs,
+                        _ => self.iter().eq(other.iter()),
+                    }
             }
         }
     )*};

@@ -207,7 +207,7 @@ impl<U: Element, A: Node> Node for Cast<U, A> {
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> U {
         // SAFETY: the caller's promise covers the operand.
-        element::cast(unsafe { self.a.at(cursor, slot) })
+        element::cast_on::<_, _, C::Machine>(unsafe { self.a.at(cursor, slot) })
     }
 
     #[inline(always)]

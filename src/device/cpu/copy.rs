@@ -7,12 +7,13 @@ use core::mem::MaybeUninit;
 
 use super::kernel::Stream;
 use super::simd::{self, Loop};
+use super::transpose::transpose;
 use crate::element::op::Machine;
 
 /// How many bytes past its last row [`gather`] may write.
-pub(super) const SLACK: usize = 64;
+pub(super) const SLACK: usize = 128;
 
-type Dims = (usize, usize);
+pub(super) type Dims = (usize, usize);
 /// Bytes ask for no alignment, and may be those of a destination that has no values yet.
 type Bytes<const N: usize> = MaybeUninit<[u8; N]>;
 
@@ -80,7 +81,7 @@ pub(super) unsafe fn exactly(from: &Stream, to: &Stream, dims: Dims) {
 }
 
 #[inline(always)]
-unsafe fn one_by_one<const SIZE: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
+pub(super) unsafe fn one_by_one<const SIZE: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
     for row in 0..rows {
         for col in 0..cols {
             // SAFETY: the position is inside both streams.
@@ -112,82 +113,39 @@ impl Loop for Repeat {
     unsafe fn run<M: Machine>(&(from, to, dims): &Self::Args) {
         #[inline(always)]
         unsafe fn fill<W: Copy, const LANES: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
-            // SAFETY: a source holds values, and a row's last vector ends within the slack.
-            let each = |row, vectors: usize| unsafe {
-                let vector = [from.address(row, 0).cast::<W>().read_unaligned(); LANES];
-                (0..vectors).for_each(|index| {
-                    to.address(row, 0).cast::<[W; LANES]>().add(index).write_unaligned(vector)
-                });
-            };
-            match cols.div_ceil(LANES) {
-                1 => (0..rows).for_each(|row| each(row, 1)),
-                vectors => (0..rows).for_each(|row| each(row, vectors)),
+            // Plain loops, since a closure that is not inlined lacks the level's instructions.
+            for row in 0..rows {
+                let (mut next, mut left) = (to.address(row, 0).cast::<[W; LANES]>(), cols);
+                // SAFETY: a source holds values, and a row's last vector ends within the slack.
+                unsafe {
+                    let vector = [from.address(row, 0).cast::<W>().read_unaligned(); LANES];
+                    next.write_unaligned(vector);
+                    while LANES * size_of::<W>() == SLACK && left > LANES {
+                        (next, left) = (next.add(1), left - LANES);
+                        next.write_unaligned(vector);
+                    }
+                }
             }
+        }
+        /// With the narrowest of three vectors that covers a row, or else the widest.
+        macro_rules! fill {
+            ($word:ty) => {
+                match dims.1 * size_of::<$word>() {
+                    ..=16 => fill::<$word, { 16 / size_of::<$word>() }>(from, to, dims),
+                    ..=64 => fill::<$word, { 64 / size_of::<$word>() }>(from, to, dims),
+                    _ => fill::<$word, { SLACK / size_of::<$word>() }>(from, to, dims),
+                }
+            };
         }
         // SAFETY: the caller keeps the conditions of `gather`.
         unsafe {
             match from.size {
-                1 => fill::<u8, 32>(from, to, dims),
-                2 => fill::<u16, 16>(from, to, dims),
-                4 if dims.1 <= 4 => fill::<u32, 4>(from, to, dims),
-                4 => fill::<u32, 8>(from, to, dims),
-                8 => fill::<u64, 4>(from, to, dims),
-                _ => fill::<[u64; 2], 2>(from, to, dims),
+                1 => fill!(u8),
+                2 => fill!(u16),
+                4 => fill!(u32),
+                8 => fill!(u64),
+                _ => fill!([u64; 2]),
             }
-        }
-    }
-}
-
-/// From dense columns of values to dense rows, in squares of 16 bytes a side.
-unsafe fn transpose<const SIZE: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
-    let side = 16 / SIZE;
-    let (height, width) = (rows / side * side, cols / side * side);
-    // SAFETY: each square, and each of the two edges, is inside both streams.
-    unsafe {
-        for col in (0..width).step_by(side) {
-            for row in (0..height).step_by(side) {
-                let mut lines = [[0; 16]; 16];
-                for (index, line) in lines[..side].iter_mut().enumerate() {
-                    *line = *from.address(row, col + index).cast();
-                }
-                // Interleaving the two halves of the lines, once for each bit of an index,
-                // exchanges the indices.
-                for _ in 0..side.ilog2() {
-                    let old = lines;
-                    for index in 0..side / 2 {
-                        [lines[2 * index], lines[2 * index + 1]] =
-                            interleave::<SIZE>(old[index], old[index + side / 2]);
-                    }
-                }
-                for (index, line) in lines[..side].iter().enumerate() {
-                    *to.address(row + index, col).cast() = *line;
-                }
-            }
-        }
-        one_by_one::<SIZE>(from.from(height, 0), to.from(height, 0), (rows - height, cols));
-        one_by_one::<SIZE>(from.from(0, width), to.from(0, width), (height, cols - width));
-    }
-}
-
-/// The first element of each, then the second of each, and so on.
-#[inline(always)]
-fn interleave<const SIZE: usize>(a: [u8; 16], b: [u8; 16]) -> [[u8; 16]; 2] {
-    cfg_if::cfg_if! {
-        if #[cfg(target_arch = "x86_64")] {
-            use core::arch::x86_64::*;
-            // SAFETY: each x86-64 processor has SSE2, and its vectors are any 16 bytes.
-            unsafe {
-                let [a, b] = core::mem::transmute::<[[u8; 16]; 2], [__m128i; 2]>([a, b]);
-                core::mem::transmute::<[__m128i; 2], [[u8; 16]; 2]>(match SIZE {
-                    1 => [_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)],
-                    2 => [_mm_unpacklo_epi16(a, b), _mm_unpackhi_epi16(a, b)],
-                    4 => [_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)],
-                    _ => [_mm_unpacklo_epi64(a, b), _mm_unpackhi_epi64(a, b)],
-                })
-            }
-        } else {
-            let byte = |at: usize| [a, b][at / SIZE % 2][at / (2 * SIZE) * SIZE + at % SIZE];
-            [core::array::from_fn(byte), core::array::from_fn(|at| byte(at + 16))]
         }
     }
 }

@@ -149,6 +149,7 @@ struct Careful<M>(PhantomData<M>);
 
 impl<M: Machine> Machine for Careful<M> {
     const FMA: bool = M::FMA;
+    const F16C: bool = M::F16C;
 }
 
 impl Row {

@@ -19,6 +19,7 @@ cfg_if::cfg_if! {
         mod storage;
 
 mod threads;
+mod transpose;
         mod walk;
 
         pub use simd::SimdLevel;

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::simd::{self, Loop};
+use super::simd::{self, Compiled, Loop};
 use super::threads;
 use crate::device::Product;
 use crate::element::op::Machine;
@@ -19,16 +19,17 @@ pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
     let Product { a, b, c, .. } = *product;
     let work = c.len().saturating_mul(a.cols).saturating_mul(size_of::<T>()) / 4 * 3;
     let threads = if threads::may_share(work) { rayon::current_num_threads() } else { 1 };
-    let (is_tuned, plain) = (
-        matches!(T::KIND, Kind::F32 | Kind::F64 | Kind::C32 | Kind::C64),
-        simd::dispatch::<Plain<T>>(),
-    );
-    if is_tuned {
+    let multiply: Compiled<Product<T>> = if const {
+        matches!(T::KIND, Kind::F32 | Kind::F64 | Kind::C32 | Kind::C64)
+    } {
         check_room(
             threads * (c.rows.min(BLOCK) + c.cols.min(BLOCK)) * a.cols.min(1024) * size_of::<T>(),
             c.dims(),
         )?;
-    }
+        tuned
+    } else {
+        simd::dispatch::<Plain<T>>()
+    };
     let run_block = |rows: Range<usize>, cols: Range<usize>| {
         let part = Product {
             a: a.part(rows.clone(), 0..a.cols),
@@ -37,7 +38,7 @@ pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
             ..*product
         };
         // SAFETY: a part of a product is a product, and parts of `c` are disjoint.
-        unsafe { if is_tuned { tuned(&part) } else { plain(&part) } }
+        unsafe { multiply(&part) }
     };
     let run_part = |rows: Range<usize>, cols: Range<usize>| {
         for rows in pieces(rows, BLOCK) {

@@ -10,7 +10,7 @@ use crate::element::op::{Machine, Portable};
 pub enum SimdLevel {
     /// What the compiler flags allow: by default SSE2 on x86-64, and NEON on AArch64.
     Baseline,
-    /// AVX2 with FMA.
+    /// AVX2 with FMA and F16C.
     Avx2,
     /// AVX-512 F, BW, DQ and VL.
     Avx512,
@@ -73,12 +73,13 @@ pub(super) trait Loop {
 pub(super) type Compiled<Args> = unsafe fn(&Args);
 
 macro_rules! level {
-    ($name:ident, fma $fma:expr $(, $features:literal)?) => {
+    ($name:ident, fma $fma:expr, f16c $f16c:literal $(, $features:literal)?) => {
         struct $name;
 
         impl Machine for $name {
             const FMA: bool = $fma;
-            const ANY_ANGLE: bool = false;
+            const F16C: bool = $f16c;
+const ANY_ANGLE: bool = false;
         }
 
         impl $name {
@@ -91,16 +92,16 @@ macro_rules! level {
     };
 }
 
-level!(Baseline, fma Portable::FMA);
+level!(Baseline, fma Portable::FMA, f16c false);
 
 cfg_if::cfg_if! {
     if #[cfg(target_arch = "x86_64")] {
-        level!(Avx2, fma true, "avx2,fma");
-        level!(Avx512, fma true, "avx512f,avx512bw,avx512dq,avx512vl");
+        level!(Avx2, fma true, f16c true, "avx2,fma,f16c");
+        level!(Avx512, fma true, f16c true, "avx512f,avx512bw,avx512dq,avx512vl");
 
         fn widest() -> SimdLevel {
             use std::is_x86_feature_detected as has;
-            if !(has!("avx2") && has!("fma")) {
+            if !(has!("avx2") && has!("fma") && has!("f16c")) {
                 SimdLevel::Baseline
             } else if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
                 SimdLevel::Avx512

@@ -13,6 +13,9 @@ pub(super) const COST: usize = 16;
 /// Rows shorter than this are packed, so that the kernel gets one long row for each tile.
 const NARROW: usize = 16;
 
+/// The longest rows that a broadcast column is spread to.
+const BAND: usize = 256;
+
 /// The sizes of scratch. The first spares a small part the probes of a deep stack, the second is
 /// about half of a first-level cache, and the third makes the lines of a large transposed tile
 /// long enough to be prefetched.
@@ -30,6 +33,13 @@ fn with_scratch<const BYTES: usize, const STREAMS: usize>(work: Work<'_>) {
     work(&mut Aligned([MaybeUninit::uninit(); BYTES]).0, &mut [MaybeUninit::uninit(); STREAMS]);
 }
 
+/// `range.step_by(step)` for a range that is not empty, without its division.
+#[inline(always)]
+fn every(step: usize, range: &Range<usize>) -> impl Iterator<Item = usize> {
+    let end = range.end;
+    core::iter::successors(Some(range.start), move |&at| (end - at > step).then(|| at + step))
+}
+
 /// Which streams of a part go through the scratch.
 #[derive(Clone, Copy)]
 pub(super) struct Staging {
@@ -45,7 +55,12 @@ impl Staging {
         if cols < NARROW && rows >= 32 && job.streams.iter().all(joinable) {
             return Some(Self { packed: Some(cols) });
         }
-        (!job.streams.iter().all(Stream::has_dense_rows)).then_some(Self { packed: None })
+        if job.streams.iter().all(Stream::has_dense_rows) {
+            return None;
+        }
+        // Where packing copies nothing more, longer rows gain by it too.
+        let free = |stream: &Stream| !stream.has_dense_rows() || stream.rows_follow_on(cols);
+        Some(Self { packed: (cols <= BAND && job.streams.iter().all(free)).then_some(cols) })
     }
 
     pub fn takes(self, stream: &Stream) -> bool {
@@ -69,9 +84,10 @@ impl Staging {
             } else {
                 let capacity = (scratch.len() - slack) / position;
                 let width = cols.len().min(match self.packed {
-                    None if turned => 1 << (capacity.ilog2() / 2),
+                    // Wider than high, since only the transposed stream is prefetched for.
+                    None if turned => capacity.min(2 << (capacity.ilog2() / 2)),
                     // The copy of a broadcast column serves each tile beside it.
-                    None if columns => capacity.min(256),
+                    None if columns => capacity.min(BAND),
                     _ => capacity,
                 });
                 let height = capacity / width;
@@ -105,8 +121,8 @@ impl Staging {
         rows: Range<usize>,
         cols: Range<usize>,
     ) {
-        for row in rows.clone().step_by(height) {
-            for col in cols.clone().step_by(width) {
+        for row in every(height, &rows) {
+            for col in every(width, &cols) {
                 let dims = (height.min(rows.end - row), width.min(cols.end - col));
                 for (index, (entry, stream)) in table.iter_mut().zip(&*job.streams).enumerate() {
                     let copied_already = (stream.col_step == 0 && col > cols.start)

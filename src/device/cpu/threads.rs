@@ -26,7 +26,7 @@ pub(super) const MIN_SHARED_WORK: usize = if cfg!(debug_assertions) { 1 << 15 } 
 /// The least work, in one statement or a run of them, that is worth waking helpers for.
 const MIN_WAKING_WORK: usize = 16 * MIN_SHARED_WORK;
 /// How long a helper waits for the next statement.
-const LINGER: Duration = Duration::from_micros(50);
+const LINGER: Duration = Duration::from_micros(200);
 /// How long a helper takes new statements before it lets the pool's other jobs run.
 const TENURE: Duration = Duration::from_millis(2);
 /// The most parts in one thread's share. A thread that is late or slow loses some to the others.

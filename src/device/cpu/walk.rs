@@ -110,12 +110,20 @@ pub(super) unsafe fn run(mut job: Job<'_>, cost: usize) {
     }
     job.lengthen_rows();
     let (job, rows, cols) = (&job, job.rows, job.cols);
-    let staged = Staging::of(job, (rows, cols))
-        .map_or(0, |staging| job.streams.iter().filter(|s| staging.takes(s)).count());
     // Starting a row costs about as much as 16 more elements.
-    let work = (rows * cols)
-        .saturating_add(rows.saturating_mul(16))
-        .saturating_mul(cost + staged * stage::COST);
+    let work = |staged: usize| {
+        (rows * cols)
+            .saturating_add(rows.saturating_mul(16))
+            .saturating_mul(cost + staged * stage::COST)
+    };
+    if work(job.streams.len()) < threads::MIN_SHARED_WORK {
+        // SAFETY: the caller's promise.
+        return unsafe { job.run_part(0..rows, 0..cols) };
+    }
+    let work = work(
+        Staging::of(job, (rows, cols))
+            .map_or(0, |staging| job.streams.iter().filter(|s| staging.takes(s)).count()),
+    );
     // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
     unsafe {
         if rows >= 64 {

@@ -1,5 +1,7 @@
 //! Reductions and products as plain loops, which static sizes unroll.
 
+use core::ops::Range;
+
 use super::Position;
 use crate::device::Product;
 use crate::device::host::Cascade;
@@ -9,6 +11,32 @@ use crate::region::Region;
 
 /// How many elements are folded one after another.
 const RUN: usize = 32;
+
+/// Folds some elements of one line. A closure would not be inlined, and so lose the static sizes.
+///
+/// # Safety
+/// The checked node has `cols` columns, and those elements.
+#[inline(always)]
+unsafe fn run<N: Node, F: Fold<In = N::Elem>>(
+    node: &N,
+    cols: usize,
+    fold: &F,
+    (axis, line): (Axis, usize),
+    indices: Range<usize>,
+) -> F::Summary {
+    let mut summary = fold.nothing();
+    for index in indices {
+        let (row, col) = match axis {
+            Axis::All => (index / cols, index % cols),
+            Axis::EachRow => (line, index),
+            Axis::EachColumn => (index, line),
+        };
+        // SAFETY: the caller's promise.
+        let element = unsafe { node.at(&Position::<false> { targets: &[], row, col }, 0) };
+        summary = F::merge(summary, F::lift(element, index));
+    }
+    summary
+}
 
 /// # Safety
 /// As for `Primitives::reduce`.
@@ -22,29 +50,17 @@ pub unsafe fn reduce<N: Node, F: Fold<In = N::Elem>>(
 ) {
     let count = axis.split(dims).1;
     for line in 0..target.len() {
-        let run = |range: core::ops::Range<usize>| {
-            range.fold(fold.nothing(), |summary, index| {
-                let (row, col) = match axis {
-                    Axis::All => (index / dims.1, index % dims.1),
-                    Axis::EachRow => (line, index),
-                    Axis::EachColumn => (index, line),
-                };
-                // SAFETY: the position is inside the checked node's matrices.
-                F::merge(
-                    summary,
-                    F::lift(
-                        unsafe { node.at(&Position::<false> { targets: &[], row, col }, 0) },
-                        index,
-                    ),
-                )
-            })
-        };
-        let summary = if count <= RUN {
-            run(0..count)
-        } else {
-            let mut runs = Cascade::new();
-            (0..count).step_by(RUN).for_each(|first| runs.push(run(first..count.min(first + RUN))));
-            runs.total(fold)
+        // SAFETY: the caller's promise, and each range is inside the line.
+        let summary = unsafe {
+            if count <= RUN {
+                run(node, dims.1, fold, (axis, line), 0..count)
+            } else {
+                let mut runs = Cascade::new();
+                for first in (0..count).step_by(RUN) {
+                    runs.push(run(node, dims.1, fold, (axis, line), first..count.min(first + RUN)));
+                }
+                runs.total(fold)
+            }
         };
         let (row, col) = if axis == Axis::EachRow { (line, 0) } else { (0, line) };
         // SAFETY: the destination has one element of that type for each line.

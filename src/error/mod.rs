@@ -1,6 +1,10 @@
 //! The crate's one error type.
 
+mod report;
+
 use core::fmt;
+
+use report::{Report, Template};
 
 /// The result of anything that can fail on some device.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -60,41 +64,6 @@ pub enum ErrorKind {
     TypeMismatch,
 }
 
-/// A message with `{}` where its numbers go, so that it needs no allocator.
-#[derive(Clone)]
-struct Template {
-    text: &'static str,
-    numbers: [usize; 6],
-}
-
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut numbers = self.numbers.iter();
-        let mut pieces = self.text.split("{}");
-        f.write_str(pieces.next().unwrap_or_default())?;
-        pieces.try_for_each(|piece| write!(f, "{}{piece}", numbers.next().unwrap_or(&0)))
-    }
-}
-
-cfg_if::cfg_if! {
-    if #[cfg(feature = "std")] {
-        use std::{boxed::Box, string::{String, ToString}};
-
-        // One word, so that `Result<()>` travels in a register.
-        type Report = Box<(ErrorKind, String)>;
-
-        fn report(kind: ErrorKind, message: impl fmt::Display) -> Report {
-            Box::new((kind, message.to_string()))
-        }
-    } else {
-        type Report = (ErrorKind, Template);
-
-        fn report(kind: ErrorKind, message: Template) -> Report {
-            (kind, message)
-        }
-    }
-}
-
 impl Error {
     /// Makes an error, for a device defined outside this crate.
     #[cold]
@@ -112,24 +81,24 @@ impl Error {
     ) -> Self {
         let mut numbers = [0; 6];
         numbers[..N].copy_from_slice(&values);
-        Self(report(kind, Template { text, numbers }))
+        Self(Report::new(kind, Template { text, numbers }))
     }
 
     #[cfg(any(feature = "cpu", feature = "npy", feature = "safetensors"))]
     #[cold]
     pub(crate) fn with_text(kind: ErrorKind, text: fmt::Arguments<'_>) -> Self {
-        Self(report(kind, text))
+        Self(Report::new(kind, text))
     }
 
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.parts().0
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0.1, f)
+        fmt::Display::fmt(&self.0.parts().1, f)
     }
 }
 

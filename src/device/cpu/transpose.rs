@@ -1,0 +1,101 @@
+//! Copies a tile from dense columns to dense rows, with vector shuffles.
+
+use super::copy::{Dims, one_by_one};
+use super::kernel::Stream;
+
+/// Works in squares of one cache line a side, so that each line is used whole while it is near.
+///
+/// # Safety
+/// As for [`exactly`](super::copy::exactly); `from` holds values in dense columns, and `to` has
+/// dense rows.
+pub(super) unsafe fn transpose<const SIZE: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
+    let (side, line) = (16 / SIZE, 64 / SIZE);
+    let (height, width) = (rows / side * side, cols / side * side);
+
+    // SAFETY: each square, and each of the two edges, is inside both streams.
+    unsafe {
+        for left in (0..width).step_by(line) {
+            for top in (0..height).step_by(line) {
+                let (from, to) = (from.from(top, left), to.from(top, left));
+                // The columns are too short for the processor to foresee the next ones.
+                (line..2 * line).for_each(|col| prefetch(from.address(0, col)));
+                if top + line <= height && left + line <= width {
+                    squares::<SIZE>(from, to, (4, 4));
+                } else {
+                    let count = |left_over: usize| (left_over / side).min(4);
+                    squares::<SIZE>(from, to, (count(height - top), count(width - left)));
+                }
+            }
+        }
+        one_by_one::<SIZE>(from.from(height, 0), to.from(height, 0), (rows - height, cols));
+        one_by_one::<SIZE>(from.from(0, width), to.from(0, width), (height, cols - width));
+    }
+}
+
+/// Transposes that many squares of 16 bytes a side.
+///
+/// # Safety
+/// They are inside two streams that suit [`transpose`].
+#[inline(always)]
+unsafe fn squares<const SIZE: usize>(from: Stream, to: Stream, (down, across): Dims) {
+    let side = 16 / SIZE;
+    // Constant steps become part of each instruction's address.
+    let (from, to) =
+        (Stream { row_step: SIZE as isize, ..from }, Stream { col_step: SIZE as isize, ..to });
+    for col in (0..across).map(|square| square * side) {
+        for row in (0..down).map(|square| square * side) {
+            let mut lines = [[0; 16]; 16];
+            for (index, line) in lines[..side].iter_mut().enumerate() {
+                // SAFETY: the square is inside both streams.
+                *line = unsafe { *from.address(row, col + index).cast() };
+            }
+            // Interleaving the two halves of the lines, once for each bit of an index, exchanges
+            // the indices.
+            for _ in 0..side.ilog2() {
+                let old = lines;
+                for index in 0..side / 2 {
+                    [lines[2 * index], lines[2 * index + 1]] =
+                        interleave::<SIZE>(old[index], old[index + side / 2]);
+                }
+            }
+            for (index, line) in lines[..side].iter().enumerate() {
+                // SAFETY: as above.
+                unsafe { *to.address(row + index, col).cast() = *line };
+            }
+        }
+    }
+}
+
+/// The first element of each, then the second of each, and so on.
+#[inline(always)]
+fn interleave<const SIZE: usize>(a: [u8; 16], b: [u8; 16]) -> [[u8; 16]; 2] {
+    cfg_if::cfg_if! {
+        if #[cfg(target_arch = "x86_64")] {
+            use core::arch::x86_64::*;
+            // SAFETY: each x86-64 processor has SSE2, and its vectors are any 16 bytes.
+            unsafe {
+                let [a, b] = core::mem::transmute::<[[u8; 16]; 2], [__m128i; 2]>([a, b]);
+                core::mem::transmute::<[__m128i; 2], [[u8; 16]; 2]>(match SIZE {
+                    1 => [_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)],
+                    2 => [_mm_unpacklo_epi16(a, b), _mm_unpackhi_epi16(a, b)],
+                    4 => [_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)],
+                    _ => [_mm_unpacklo_epi64(a, b), _mm_unpackhi_epi64(a, b)],
+                })
+            }
+        } else {
+            let byte = |at: usize| [a, b][at / SIZE % 2][at / (2 * SIZE) * SIZE + at % SIZE];
+            [core::array::from_fn(byte), core::array::from_fn(|at| byte(at + 16))]
+        }
+    }
+}
+
+/// Asks for a line to be brought into the second-level cache. Any address will do.
+#[inline(always)]
+fn prefetch(_address: *mut u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: each x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        use core::arch::x86_64::*;
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast())
+    }
+}
