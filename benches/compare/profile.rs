@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 const SAMPLES_A_SECOND: u32 = 4000;
-const SECONDS: u32 = 2;
+const SECONDS: u32 = 1;
 const RECORD: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/perf.data");
 
 /// The column that `--profile=COLUMN` names.

@@ -65,6 +65,7 @@ typedef float f32;
 #define RESTRICT restrict
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define NO_UNROLL _Pragma("unroll 1")
+#define INTERLEAVED _Pragma("clang loop interleave_count(4)")
 #define GROUP_X ((i64)get_group_id(0))
 #define GROUP_Y ((i64)get_group_id(1))
 #define ITEM_X ((i32)get_local_id(0))

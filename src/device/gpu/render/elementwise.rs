@@ -14,6 +14,10 @@ use crate::error::Result;
 /// The side of a tile in local memory.
 pub const TILE: usize = 16;
 
+/// The longest program whose loop takes several vectors a turn. PoCL otherwise takes one, and the
+/// turns themselves slow a short program down. Plain unrolling would keep it from vectorising.
+const SHORT: usize = 10;
+
 /// How a kernel reaches its matrices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
@@ -147,7 +151,14 @@ pub fn elementwise(driver: &dyn Driver, structure: &Structure, variant: Variant)
     i64 bottom = top + row_span < rows ? top + row_span : rows, right = left + col_span < cols ? left + col_span : cols;
     NO_UNROLL for (i64 row = top; row < bottom; row++) {
       i64 col = left;\n";
-    put!(text, "      {} (col + {lanes} <= right) {{", if looped { "while" } else { "if" });
+    let opening = match (looped, access) {
+        (false, _) => "if",
+        (true, Access::Wide) if lanes == 1 && structure.instructions.len() <= SHORT => {
+            "INTERLEAVED while"
+        }
+        _ => "while",
+    };
+    put!(text, "      {opening} (col + {lanes} <= right) {{");
     text += &statement(&mut packs, structure, access);
     put!(text, "        col += {lanes};\n      }}");
     if lanes > 1 {

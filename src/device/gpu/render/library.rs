@@ -6,14 +6,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::string::String;
 use std::vec::Vec;
 
-use super::{Dialect, name, put, range};
+use super::{name, put, range};
 use crate::device::gpu::buffer::check_kind;
 use crate::device::gpu::{Driver, Facts};
 use crate::element::op::Spec;
 use crate::element::{Class, Kind};
 use crate::error::Result;
 
-/// The same steps as in `element::half`.
+/// The same results as in `element::half`.
 const F16: &str = "typedef u16 f16;
 FN f32 widen_f16(f16 a) {
     u32 shifted = (u32)(a & 0x7fff) << 13;
@@ -55,10 +55,6 @@ impl<'a> Library<'a> {
         self.driver.facts()
     }
 
-    pub fn dialect(&self) -> &'static Dialect {
-        self.driver.facts().dialect
-    }
-
     /// The whole source: the definitions, then `kernel`.
     pub fn finish(self, kernel: &str) -> Result<String> {
         self.verdict.map(|()| format!("{}\n{kernel}", self.text))
@@ -86,7 +82,7 @@ impl<'a> Library<'a> {
             }
             Kind::F32 => float_constants(t, "u32", 127, 23),
             Kind::F64 => {
-                format!("{}{}", library.dialect().fp64, float_constants(t, "u64", 1023, 52))
+                format!("{}{}", library.facts().dialect.fp64, float_constants(t, "u64", 1023, 52))
             }
             Kind::C32 | Kind::C64 => {
                 let r = library.element(kind.part());

@@ -21,8 +21,8 @@ use crate::element::{Class, Kind};
 #[derive(Debug)]
 pub struct Dialect {
     /// Defines the integer types, `f32`, `bits_f32`, `from_bits_f32`, `leading_zeros`, and the
-    /// macros `FN`, `KERNEL`, `GLOBAL`, `LOCAL`, `RESTRICT`, `BARRIER`, `NO_UNROLL`, and `GROUP_`, `ITEM_` and
-    /// `SIZE_` with `X` and `Y`.
+    /// macros `FN`, `KERNEL`, `GLOBAL`, `LOCAL`, `RESTRICT`, `BARRIER`, `NO_UNROLL`, and `GROUP_`,
+    /// `ITEM_` and `SIZE_` with `X` and `Y`; also `INTERLEAVED`, if the device may be a processor.
     pub prelude: &'static str,
     /// Defines `f64`, `bits_f64` and `from_bits_f64`.
     pub fp64: &'static str,

@@ -42,7 +42,7 @@ impl Packs<'_> {
             Kind::F64 => "double",
             Kind::C32 | Kind::C64 => return None,
         };
-        (self.library.dialect().native_vectors && self.lanes > 1).then_some(element)
+        (self.library.facts().dialect.native_vectors && self.lanes > 1).then_some(element)
     }
 
     /// Defines the type of a pack, and returns its name.
@@ -58,7 +58,7 @@ impl Packs<'_> {
         );
         self.library.define(&pack, |library| match native {
             Some(native) => format!("typedef {native}{lanes} {pack};"),
-            None if library.dialect().native_vectors => {
+            None if library.facts().dialect.native_vectors => {
                 format!("typedef struct {{ {element} {fields}; }} {pack};")
             }
             None => format!(
