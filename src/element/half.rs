@@ -40,6 +40,16 @@ fn narrow_f16(value: f32) -> u16 {
     (magnitude | quiet | value.to_bits() >> 16 & 0x8000) as u16
 }
 
+/// Narrows and widens again, in about half of the steps.
+#[inline(always)]
+fn round_f16(value: f32) -> f32 {
+    let exponent = (value.to_bits() & 0x7f80_0000).clamp(113 << 23, 143 << 23);
+    let larger = f32::from_bits(exponent + (13 << 23));
+    let magnitude = value.abs() + larger - larger;
+    // The first factor makes 65536 and more infinite.
+    (magnitude * f32::two_to(112) * f32::two_to(-112)).copysign(value)
+}
+
 #[inline(always)]
 fn widen_bf16<M: Machine>(bits: u16) -> f32 {
     f32::from_bits(u32::from(bits) << 16)
@@ -77,7 +87,7 @@ fn int_to_odd<I: Int>(value: I) -> f32 {
 }
 
 macro_rules! halves {
-    ($($half:ident $kind:ident $widen:ident $narrow:ident),*) => {$(
+    ($($half:ident $kind:ident $widen:ident $narrow:ident $($round:ident)?),*) => {$(
         impl Repr for $half {
             type Wide = f32;
             const KIND: Kind = Kind::$kind;
@@ -91,6 +101,10 @@ macro_rules! halves {
             fn apply_predicate<P: Predicate>([a, b]: [Self; 2]) -> bool {
                 P::float::<f32>([cast(a), cast(b)])
             }
+            $(#[inline(always)]
+            fn rounded(value: f32) -> f32 {
+                $round(value)
+            })?
             #[inline(always)]
             fn convert_to<U: Repr, M: Machine>(self) -> U {
                 U::of_native($widen::<M>(self.to_bits()))
@@ -111,4 +125,4 @@ macro_rules! halves {
         }
     )*};
 }
-halves!(f16 F16 widen_f16 narrow_f16, bf16 Bf16 widen_bf16 narrow_bf16);
+halves!(f16 F16 widen_f16 narrow_f16 round_f16, bf16 Bf16 widen_bf16 narrow_bf16);

@@ -103,6 +103,6 @@ impl Kind {
     /// The cost per element of `instructions` vector instructions on this type, in bytes of
     /// vector register processed. Half floats also pay for their conversions.
     pub const fn cost(self, instructions: usize) -> usize {
-        if self.is_half() { (instructions + 16) * 4 } else { instructions * self.size() }
+        if self.is_half() { (instructions + 12) * 4 } else { instructions * self.size() }
     }
 }

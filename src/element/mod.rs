@@ -115,6 +115,12 @@ pub trait Repr: Copy {
 
     fn apply_predicate<P: Predicate>(args: [Self; 2]) -> bool;
 
+    /// Rounds to the nearest value of this type, but stays wide.
+    #[inline(always)]
+    fn rounded(value: Self::Wide) -> Self::Wide {
+        cast(cast::<_, Self>(value))
+    }
+
     /// Calls the one of `U`'s constructors below that takes this value without rounding.
     fn convert_to<U: Repr, M: Machine>(self) -> U;
 

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Cursor, Extent, Node, Readable, Step, Visitor, sealed::Sealed};
+use super::{Cursor, Extent, Node, Readable, Step, Visitor, Wide, sealed::Sealed};
 use crate::element::op::{Op, Predicate};
 use crate::element::ops::IsLargeAngle;
 use crate::element::{self, Class, Element, Kind, Repr};
@@ -81,6 +81,17 @@ branch!(
     Binary { a: A, b: B }
 );
 
+impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Binary<O, A, B> {
+    /// # Safety
+    /// As for [`Node::at`].
+    #[inline(always)]
+    unsafe fn unrounded<C: Cursor>(&self, cursor: &C, slot: usize) -> Wide<A> {
+        // SAFETY: the caller's promise covers the operands.
+        let (a, b) = unsafe { (self.a.wide(cursor, slot), self.b.wide(cursor, slot + A::SOURCES)) };
+        Repr::apply_op::<O, C::Machine>([a, b, b])
+    }
+}
+
 impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
     type Elem = A::Elem;
     const SOURCES: usize = A::SOURCES + B::SOURCES;
@@ -106,9 +117,19 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
 
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> A::Elem {
+        if const { A::Elem::KIND.is_half() } {
+            // SAFETY: the caller's promise.
+            return element::cast(unsafe { self.unrounded(cursor, slot) });
+        }
         // SAFETY: the caller's promise covers the operands.
         let (a, b) = unsafe { (self.a.at(cursor, slot), self.b.at(cursor, slot + A::SOURCES)) };
         Repr::apply_op::<O, C::Machine>([a, b, b])
+    }
+
+    #[inline(always)]
+    unsafe fn wide<C: Cursor>(&self, cursor: &C, slot: usize) -> Wide<A> {
+        // SAFETY: the caller's promise.
+        A::Elem::rounded(unsafe { self.unrounded(cursor, slot) })
     }
 }
 

@@ -15,7 +15,7 @@ pub use leaf::{Current, Leaf, Position, Scalar};
 pub use pass::{Pass, check_pass, for_each_source};
 
 use crate::element::op::{Machine, Spec};
-use crate::element::{Element, Kind};
+use crate::element::{Element, Kind, Repr, cast_on};
 use crate::error::Result;
 use crate::region::Region;
 
@@ -56,6 +56,18 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     #[doc(hidden)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> Self::Elem;
 
+    /// [`Self::at`] in the type that it is computed in, which spares a chain of operations on half
+    /// floats their conversions.
+    ///
+    /// # Safety
+    /// As for [`Self::at`].
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn wide<C: Cursor>(&self, cursor: &C, slot: usize) -> Wide<Self> {
+        // SAFETY: the caller's promise.
+        cast_on::<_, _, C::Machine>(unsafe { self.at(cursor, slot) })
+    }
+
     /// Its value, if it is a plain scalar.
     #[doc(hidden)]
     #[inline(always)]
@@ -67,6 +79,9 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
 pub(crate) mod sealed {
     pub trait Sealed {}
 }
+
+/// The type that a node is computed in.
+type Wide<N> = <<N as Node>::Elem as Repr>::Wide;
 
 /// The size of a tree; scalars have none and fit any.
 pub type Extent = Option<(usize, usize)>;

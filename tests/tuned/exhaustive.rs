@@ -152,3 +152,11 @@ fn each_f32_narrows_and_each_half_widens_as_the_half_crate_says() {
     check(f16::from_f32, f16::from_bits);
     check(bf16::from_f32, bf16::from_bits);
 }
+
+#[cfg(feature = "half")]
+#[test]
+#[ignore = "takes a minute"]
+fn chains_of_halves_round_with_each_positive_operand() -> fusemat::Result<()> {
+    let check = |high: u16| crate::halves::check_with((0..0x100).map(|low| high << 8 | low));
+    (0..0x80).into_par_iter().try_for_each(check)
+}

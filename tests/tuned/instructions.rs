@@ -14,13 +14,16 @@ struct Operands {
     b: Matrix<f32>,
     whole: Matrix<i32>,
     bytes: Matrix<u8>,
+    halves: Matrix<f16>,
+    small: [Matrix<f32, Stack, Dim2<4, 4>>; 3],
 }
 
-/// A name, the most instructions for 100 elements with AVX2, and the statement. Each limit is
-/// about a third above the count, and far below that of a scalar loop.
+/// A name, the most instructions with AVX2, and the statement. They are for 100 elements, or for
+/// the whole statement if its name starts with "one". Each limit is about a third above the count,
+/// and far below that of a scalar loop.
 type Work = (&'static str, u64, fn(&mut Operands) -> Result<()>);
 
-const WORKS: [Work; 11] = [
+const WORKS: [Work; 14] = [
     ("axpy", 65, |m| m.y.assign(&m.a * 1.5 + &m.b)),
     ("pitched", 135, |m| {
         m.y.view_mut(1.., 1..)?.try_add_assign(m.a.view(1.., 1..)? * 1.5).map(drop)
@@ -30,16 +33,24 @@ const WORKS: [Work; 11] = [
     ("saturating cast", 135, |m| m.bytes.assign((&m.a * 255.0).cast::<u8>())),
     ("integer division", 435, |m| m.whole.try_div_assign(black_box(7)).map(drop)),
     ("transposed", 325, |m| m.y.assign(&m.a + m.b.t())),
-    ("column", 150, |m| m.y.assign(&m.a * m.b.col(0)?.broadcast((SIDE, SIDE))?)),
+    ("column", 125, |m| m.y.assign(&m.a * m.b.col(0)?.broadcast((SIDE, SIDE))?)),
     ("narrow", 95, |m| {
         let narrow = (SIDE * SIDE / 4, 4);
         m.y.as_view_mut()
             .reshape(narrow)?
             .assign(m.a.as_view().reshape(narrow)? * m.b.view(..1, ..4)?.broadcast(narrow)?)
     }),
+    ("f16", 620, |m| m.halves.update(|y| y * y + y)),
     ("fused sum", 130, |m| (&m.a * &m.b).sum().map(|total| m.y[(0, 0)] = total)),
-    ("a statement on 100 elements", 190, |m| {
+    ("one statement on 100 elements", 190, |m| {
         m.y.view_mut(..1, ..100)?.assign(m.a.view(..1, ..100)? * 1.5)
+    }),
+    // With a second caller, the compiler no longer inlines what it is not told to.
+    ("one product on Stack", 110, |Operands { small: [y, a, b], .. }| {
+        a.matmul(&*b).map(|new| *y = new)
+    }),
+    ("one more product", 110, |Operands { small: [y, a, b], .. }| {
+        b.matmul(&*a).map(|new| *y = new)
     }),
 ];
 
@@ -53,8 +64,9 @@ fn counted_by_valgrind(work: &Work, operands: &mut Operands) {
 fn key_loops_stay_within_their_instructions() -> Result<()> {
     if std::env::var_os("FUSEMAT_COUNTING").is_some() {
         let a = Matrix::full(&Cpu::new(), (SIDE, SIDE), 0.5)?;
-        let (whole, bytes) = (a.cast().eval()?, a.cast().eval()?);
-        let operands = &mut Operands { y: a.clone(), b: a.clone(), a, whole, bytes };
+        let (whole, bytes, halves) = (a.cast().eval()?, a.cast().eval()?, a.cast().eval()?);
+        let small = [Matrix::new([[0.5; 4]; 4]); 3];
+        let operands = &mut Operands { y: a.clone(), b: a.clone(), a, whole, bytes, halves, small };
         WORKS.iter().try_for_each(|work| work.2(operands))?;
         WORKS.iter().for_each(|work| counted_by_valgrind(black_box(work), operands));
         return Ok(());
@@ -81,7 +93,11 @@ fn key_loops_stay_within_their_instructions() -> Result<()> {
         let text = std::fs::read_to_string(format!("{counts}.{part}")).unwrap();
         let total: u64 =
             text.lines().find_map(|line| line.strip_prefix("totals: ")).unwrap().parse().unwrap();
-        (name, if name.contains("100") { total } else { total * 100 / (SIDE * SIDE) as u64 }, most)
+        (
+            name,
+            if name.starts_with("one ") { total } else { total * 100 / (SIDE * SIDE) as u64 },
+            most,
+        )
     });
     let report: Vec<_> = report.collect();
     assert!(

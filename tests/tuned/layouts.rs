@@ -15,9 +15,18 @@ fn staged_layouts_move_each_element_to_its_place<D: Host>(device: &D) -> Result<
     fn check<T: Sample + Number, D: Host>(device: &D) -> Result<()> {
         let value =
             |row: usize, col: usize| T::nearest(Value::Int(((row * 31 + col * 7) % 41) as i128));
-        for dims @ (rows, cols) in
-            [(1, 1), (5, 3), (2100, 3), (700, 15), (33, 2), (150, 290), (18, 4500)]
-        {
+        for dims @ (rows, cols) in [
+            (1, 1),
+            (5, 3),
+            (2100, 3),
+            (700, 15),
+            (33, 2),
+            (9, 16),
+            (40, 33),
+            (70, 256),
+            (150, 290),
+            (18, 4500),
+        ] {
             let (x, turned) = (
                 Matrix::from_fn(device, (rows, cols + 1), value)?,
                 Matrix::from_fn(device, (cols, rows), value)?,
@@ -41,6 +50,10 @@ fn staged_layouts_move_each_element_to_its_place<D: Host>(device: &D) -> Result<
                 "{dims:?}"
             );
             assert!(copy == x.view(.., ..cols)?, "{dims:?}");
+            // Beside dense matrices, the rows of a tile are joined.
+            copy.update(|copy| copy + column + turned.t())?;
+            let sum = |r, c| value(r, c) + value(r, 1) + value(c, r);
+            assert!(copy == Matrix::from_fn(device, dims, sum)?, "{dims:?}");
         }
         Ok(())
     }

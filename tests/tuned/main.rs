@@ -11,6 +11,9 @@ mod macros;
 mod value;
 
 mod exhaustive;
+#[cfg(feature = "half")]
+mod halves;
+#[cfg(all(feature = "half", feature = "stack"))]
 mod instructions;
 mod layouts;
 mod threads;
