@@ -13,6 +13,9 @@ use crate::error::{Result, refuse};
 /// The most rows and columns of the result in one call, which bounds its working memory.
 const BLOCK: usize = 2048;
 
+/// The most rows or columns that a thread takes at a time.
+const PART: usize = 256;
+
 /// # Safety
 /// As for `Primitives::matmul`.
 pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
@@ -45,8 +48,9 @@ pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
             pieces(cols.clone(), BLOCK).for_each(|cols| run_block(rows.clone(), cols));
         }
     };
-    // Each part packs the whole of one factor again, so parts are few, and large.
-    let grain = |len: usize| len.div_ceil(threads).next_multiple_of(16).min(BLOCK / 2);
+    // Each part packs the whole of one factor again, so parts are large, but not so few that a
+    // slow thread keeps the others waiting for long.
+    let grain = |len: usize| len.div_ceil(threads).next_multiple_of(16).min(PART);
     if c.rows >= c.cols {
         threads::share(c.rows, grain(c.rows), work, &|rows| run_part(rows, 0..c.cols));
     } else {

@@ -13,7 +13,8 @@ pub(super) const COST: usize = 16;
 /// Rows shorter than this are packed, so that the kernel gets one long row for each tile.
 const NARROW: usize = 16;
 
-/// The longest rows that a broadcast column is spread to.
+/// The longest rows that are packed where that costs no copy, and the width of a tile that holds
+/// only broadcast columns.
 const BAND: usize = 256;
 
 /// The sizes of scratch. The first spares a small part the probes of a deep stack, the second is
@@ -22,6 +23,8 @@ const BAND: usize = 256;
 const SMALL: usize = 2 << 10;
 const NEAR: usize = 17 << 10;
 const FAR: usize = 68 << 10;
+// There is room for one position of the most streams of the largest elements.
+const _: () = assert!(FAR >= MAX_STREAMS * (2 * SLACK + 16));
 
 /// Work that needs aligned scratch, and room for a table of streams.
 type Work<'a> = &'a mut dyn FnMut(&mut [MaybeUninit<u8>], &mut [MaybeUninit<Stream>]);
@@ -103,7 +106,7 @@ impl Staging {
             // SAFETY: the caller's promise; each copy has room for a tile and its slack.
             unsafe { self.run_tiles(job, table, tile, rows.clone(), cols.clone()) }
         };
-        // `FAR` has room for one position of the most streams of the largest elements.
+
         match job.streams.len() {
             ..=16 if whole <= SMALL => with_scratch::<SMALL, 16>(&mut work),
             ..=32 if whole <= NEAR || !turned => with_scratch::<NEAR, 32>(&mut work),
