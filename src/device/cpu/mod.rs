@@ -17,9 +17,8 @@ cfg_if::cfg_if! {
         mod simd;
         mod stage;
         mod storage;
-
-mod threads;
-mod transpose;
+        mod threads;
+        mod transpose;
         mod walk;
 
         pub use simd::SimdLevel;

@@ -79,7 +79,7 @@ macro_rules! level {
         impl Machine for $name {
             const FMA: bool = $fma;
             const F16C: bool = $f16c;
-const ANY_ANGLE: bool = false;
+            const ANY_ANGLE: bool = false;
         }
 
         impl $name {
