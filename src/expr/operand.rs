@@ -57,26 +57,27 @@ macro_rules! for_each_array {
 pub(crate) use for_each_array;
 
 macro_rules! borrowed {
-    ($([$($life:lifetime),+] $type:ty => $kept:lifetime;)*) => {$(
+    ($([$($life:lifetime),+] $type:ty => $kept:lifetime, $view:literal;)*) => {$(
         impl<$($life,)+ T: Element, D: Backend, S: Shape> Elementwise for $type {
             type Elem = T;
             type Device = D;
             type Shape = S;
-            type Node = Leaf<$kept, T>;
+            type Node = Leaf<$kept, T, $view>;
 
             #[inline(always)]
             fn expr(self) -> Expr<Self::Node, D, S> {
-                // SAFETY: the elements stay borrowed for as long as the leaf's type says.
+                // SAFETY: the elements stay borrowed for as long as the leaf's type says, and a
+                // matrix is dense.
                 Expr::new(unsafe { Leaf::new(self.as_view().region()) })
             }
         }
     )*};
 }
 borrowed! {
-    ['a] &'a Matrix<T, D, S> => 'a;
-    ['a] View<'a, T, D, S> => 'a;
-    ['a, 'b] &'b View<'a, T, D, S> => 'a;
-    ['a, 'b] &'b ViewMut<'a, T, D, S> => 'b;
+    ['a] &'a Matrix<T, D, S> => 'a, false;
+    ['a] View<'a, T, D, S> => 'a, true;
+    ['a, 'b] &'b View<'a, T, D, S> => 'a, true;
+    ['a, 'b] &'b ViewMut<'a, T, D, S> => 'b, true;
 }
 
 impl<N: Node, D: Backend, S: Shape> Elementwise for Expr<N, D, S> {

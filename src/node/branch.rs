@@ -53,6 +53,7 @@ impl<O: Op, A: Node> Node for Unary<O, A> {
     const SOURCES: usize = A::SOURCES;
     const COST: usize = A::COST + A::Elem::KIND.cost(O::COST);
     const ANGLES: bool = A::ANGLES || takes_angle::<O, A::Elem>();
+    const VIEWS: bool = A::VIEWS;
 
     #[inline(always)]
     fn check(&self, readable: Readable<'_>) -> Result<Extent> {
@@ -97,6 +98,7 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
     const SOURCES: usize = A::SOURCES + B::SOURCES;
     const COST: usize = A::COST + B::COST + A::Elem::KIND.cost(O::COST);
     const ANGLES: bool = A::ANGLES || B::ANGLES;
+    const VIEWS: bool = A::VIEWS || B::VIEWS;
 
     #[inline(always)]
     fn check(&self, readable: Readable<'_>) -> Result<Extent> {
@@ -145,6 +147,7 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>, E: Node<Elem = A::Elem>> Node
     const SOURCES: usize = A::SOURCES + B::SOURCES + E::SOURCES;
     const COST: usize = A::COST + B::COST + E::COST + A::Elem::KIND.cost(O::COST);
     const ANGLES: bool = A::ANGLES || B::ANGLES || E::ANGLES;
+    const VIEWS: bool = A::VIEWS || B::VIEWS || E::VIEWS;
 
     #[inline(always)]
     fn check(&self, readable: Readable<'_>) -> Result<Extent> {
@@ -180,6 +183,7 @@ impl<P: Predicate, A: Node, B: Node<Elem = A::Elem>> Node for Test<P, A, B> {
     const SOURCES: usize = A::SOURCES + B::SOURCES;
     const COST: usize = A::COST + B::COST + A::Elem::KIND.cost(P::COST);
     const ANGLES: bool = A::ANGLES || B::ANGLES;
+    const VIEWS: bool = A::VIEWS || B::VIEWS;
 
     #[inline(always)]
     fn check(&self, readable: Readable<'_>) -> Result<Extent> {
@@ -213,6 +217,7 @@ impl<U: Element, A: Node> Node for Cast<U, A> {
     const COST: usize = A::COST + A::Elem::KIND.cost(2) + U::KIND.cost(2);
     const PLAIN: bool = A::PLAIN && A::Elem::KIND as u8 == U::KIND as u8;
     const ANGLES: bool = A::ANGLES;
+    const VIEWS: bool = A::VIEWS;
 
     #[inline(always)]
     fn check(&self, readable: Readable<'_>) -> Result<Extent> {
@@ -252,6 +257,7 @@ impl<K: Node<Elem = bool>, A: Node, B: Node<Elem = A::Elem>> Node for Select<K, 
     const SOURCES: usize = K::SOURCES + A::SOURCES + B::SOURCES;
     const COST: usize = K::COST + A::COST + B::COST + size_of::<A::Elem>();
     const ANGLES: bool = K::ANGLES || A::ANGLES || B::ANGLES;
+    const VIEWS: bool = K::VIEWS || A::VIEWS || B::VIEWS;
 
     #[inline(always)]
     fn check(&self, readable: Readable<'_>) -> Result<Extent> {

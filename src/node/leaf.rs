@@ -7,28 +7,30 @@ use crate::element::{Element, Kind};
 use crate::error::{Result, refuse};
 use crate::region::Region;
 
-/// A borrowed matrix or view.
+/// A borrowed view, or else a whole matrix.
 #[derive(Clone, Copy, Debug)]
-pub struct Leaf<'a, T> {
+pub struct Leaf<'a, T, const VIEW: bool = true> {
     region: Region,
     borrow: PhantomData<&'a T>,
 }
 
-impl<T> Leaf<'_, T> {
+impl<T, const VIEW: bool> Leaf<'_, T, VIEW> {
     /// # Safety
-    /// `region` holds initialised values of `T` that nothing changes while the leaf lives.
+    /// `region` holds initialised values of `T` that nothing changes while the leaf lives. It is
+    /// dense, unless this is a `VIEW`.
     #[inline(always)]
     pub(crate) unsafe fn new(region: Region) -> Self {
         Self { region, borrow: PhantomData }
     }
 }
 
-impl<T> Sealed for Leaf<'_, T> {}
+impl<T, const VIEW: bool> Sealed for Leaf<'_, T, VIEW> {}
 
-impl<T: Element> Node for Leaf<'_, T> {
+impl<T: Element, const VIEW: bool> Node for Leaf<'_, T, VIEW> {
     type Elem = T;
     const SOURCES: usize = 1;
     const COST: usize = 2 * size_of::<T>();
+    const VIEWS: bool = VIEW;
     const PLAIN: bool = true;
 
     #[inline(always)]
@@ -38,13 +40,19 @@ impl<T: Element> Node for Leaf<'_, T> {
 
     #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
-        visitor.source(&self.region);
+        if const { VIEW } { visitor.view::<T>(&self.region) } else { visitor.source(&self.region) }
     }
 
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> T {
         // SAFETY: the caller numbers the sources in visiting order.
-        unsafe { cursor.source(&self.region, slot) }
+        unsafe {
+            if const { VIEW } {
+                cursor.view(&self.region, slot)
+            } else {
+                cursor.source(&self.region, slot)
+            }
+        }
     }
 }
 

@@ -37,6 +37,10 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     #[doc(hidden)]
     const ANGLES: bool = false;
 
+    /// Whether it reads a view, which may be broadcast.
+    #[doc(hidden)]
+    const VIEWS: bool = false;
+
     /// Whether it only gives the elements of one matrix, unchanged.
     #[doc(hidden)]
     const PLAIN: bool = false;
@@ -97,6 +101,16 @@ pub trait Cursor {
     /// `region` is source number `slot` of the pass, and holds `T`.
     unsafe fn source<T: Element>(&self, region: &Region, slot: usize) -> T;
 
+    /// [`Self::source`], for one that was visited as a view.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(always)]
+    unsafe fn view<T: Element>(&self, region: &Region, slot: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.source(region, slot) }
+    }
+
     /// # Safety
     /// Destination number `index` exists and holds `T`.
     unsafe fn target<T: Element>(&self, index: usize) -> *mut T;
@@ -123,6 +137,12 @@ pub trait Cursor {
 /// Receives a tree in postfix order, as a stack machine would.
 pub trait Visitor {
     fn source(&mut self, region: &Region);
+
+    /// A source that may have any strides.
+    #[inline(always)]
+    fn view<T: Element>(&mut self, region: &Region) {
+        self.source(region);
+    }
 
     #[inline(always)]
     fn scalar<T: Element>(&mut self, _value: T) {}

@@ -10,6 +10,7 @@ pub trait Pass: Copy + Sync {
     const SOURCES: usize;
     const COST: usize;
     const ANGLES: bool;
+    const VIEWS: bool;
 
     fn check(&self, dims: (usize, usize), readable: Readable<'_>) -> Result<()>;
 
@@ -28,6 +29,7 @@ impl Pass for () {
     const SOURCES: usize = 0;
     const COST: usize = 0;
     const ANGLES: bool = false;
+    const VIEWS: bool = false;
 
     #[inline(always)]
     fn check(&self, _: (usize, usize), _: Readable<'_>) -> Result<()> {
@@ -46,6 +48,7 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
     const SOURCES: usize = N::SOURCES + Rest::SOURCES;
     const COST: usize = N::COST + 3 * size_of::<N::Elem>() + Rest::COST;
     const ANGLES: bool = N::ANGLES || Rest::ANGLES;
+    const VIEWS: bool = N::VIEWS || Rest::VIEWS;
 
     #[inline(always)]
     fn check(&self, dims: (usize, usize), readable: Readable<'_>) -> Result<()> {

@@ -23,7 +23,7 @@ struct Operands {
 /// and far below that of a scalar loop.
 type Work = (&'static str, u64, fn(&mut Operands) -> Result<()>);
 
-const WORKS: [Work; 14] = [
+const WORKS: [Work; 15] = [
     ("axpy", 65, |m| m.y.assign(&m.a * 1.5 + &m.b)),
     ("pitched", 135, |m| {
         m.y.view_mut(1.., 1..)?.try_add_assign(m.a.view(1.., 1..)? * 1.5).map(drop)
@@ -33,7 +33,12 @@ const WORKS: [Work; 14] = [
     ("saturating cast", 135, |m| m.bytes.assign((&m.a * 255.0).cast::<u8>())),
     ("integer division", 435, |m| m.whole.try_div_assign(black_box(7)).map(drop)),
     ("transposed", 325, |m| m.y.assign(&m.a + m.b.t())),
-    ("column", 125, |m| m.y.assign(&m.a * m.b.col(0)?.broadcast((SIDE, SIDE))?)),
+    ("column", 70, |m| m.y.assign(&m.a * m.b.col(0)?.broadcast((SIDE, SIDE))?)),
+    ("two columns and a row", 135, |m| {
+        let (dims, b) = ((SIDE, SIDE), &m.b);
+        let (first, second) = (b.col(0)?.broadcast(dims)?, b.col(1)?.broadcast(dims)?);
+        m.y.assign((&m.a - first) * second + b.row(0)?.broadcast(dims)?)
+    }),
     ("narrow", 95, |m| {
         let narrow = (SIDE * SIDE / 4, 4);
         m.y.as_view_mut()

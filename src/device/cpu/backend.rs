@@ -7,7 +7,7 @@ use std::vec::Vec;
 use super::kernel::{Rows, Stream, Tile};
 use super::simd::{self, Loop};
 use super::walk::{self, Job, MAX_STREAMS};
-use super::{Cpu, Heap, product, reduce, threads};
+use super::{Cpu, Heap, columns, product, reduce, threads};
 use crate::device::backend::{Backend, Host, Primitives, Product};
 use crate::device::host::{host_primitives, lines};
 use crate::element::op::Machine;
@@ -174,6 +174,11 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl
     pass.visit(&mut table);
     work(Job {
         kernel: simd::dispatch::<Rows<P, ROOM>>(),
+        with_columns: if const { columns::is_worth_compiling::<P>() } {
+            Some(simd::dispatch::<Rows<P, ROOM, true>>())
+        } else {
+            None
+        },
         pass: (&raw const *pass).cast(),
         // SAFETY: that many entries were just written.
         streams: unsafe { table.streams[..table.count].assume_init_mut() },

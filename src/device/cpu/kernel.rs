@@ -6,6 +6,7 @@ use core::mem::MaybeUninit;
 
 use core::ptr;
 
+use super::columns;
 use super::simd::{Compiled, Loop};
 use crate::element::Element;
 use crate::element::op::Machine;
@@ -89,10 +90,11 @@ pub(super) struct Tile {
 
 pub(super) type Kernel = Compiled<Tile>;
 
-/// The loop of a pass with at most `ROOM` streams.
-pub(super) struct Rows<P, const ROOM: usize>(PhantomData<P>);
+/// The loop of a pass with at most `ROOM` streams. With `COLUMNS` it also takes views that
+/// [`repeat a column`](super::columns), and is a little slower for that.
+pub(super) struct Rows<P, const ROOM: usize, const COLUMNS: bool = false>(PhantomData<P>);
 
-impl<P: Pass, const ROOM: usize> Loop for Rows<P, ROOM> {
+impl<P: Pass, const ROOM: usize, const COLUMNS: bool> Loop for Rows<P, ROOM, COLUMNS> {
     type Args = Tile;
 
     /// # Safety
@@ -117,7 +119,9 @@ impl<P: Pass, const ROOM: usize> Loop for Rows<P, ROOM> {
                     across: across.as_ptr().cast(),
                     targets: P::TARGETS,
                 };
-                if const { P::ANGLES } {
+                if const { COLUMNS } {
+                    columns::run_row::<P, M, ROOM>(&pass, row, len);
+                } else if const { P::ANGLES } {
                     row.run_with_angles::<P, M>(&pass, len);
                 } else {
                     row.run::<P, M, true>(&pass, 0, len);
@@ -136,12 +140,12 @@ impl<P: Pass, const ROOM: usize> Loop for Rows<P, ROOM> {
 
 /// One row of a tile.
 #[derive(Clone, Copy)]
-struct Row {
+pub(super) struct Row {
     /// Where it starts in each destination, and then in each source.
-    starts: *const *mut u8,
+    pub starts: *const *mut u8,
     /// Their steps from one column to the next.
-    across: *const isize,
-    targets: usize,
+    pub across: *const isize,
+    pub targets: usize,
 }
 
 /// `M`, but with trigonometric functions that take any angle.
@@ -165,12 +169,7 @@ impl Row {
         first: usize,
         end: usize,
     ) -> bool {
-        let mut lane = Lane::<M, STORED> {
-            row: self,
-            index: first,
-            large_angle: Cell::new(false),
-            machine: PhantomData,
-        };
+        let mut lane = Lane::<M, STORED>::new(self, first);
         while lane.index < end {
             // SAFETY: the caller's promise.
             unsafe { pass.run(&lane, 0, 0) };
@@ -202,11 +201,18 @@ impl Row {
 }
 
 /// Element `index` of a row.
-struct Lane<M, const STORED: bool> {
-    row: Row,
-    index: usize,
+pub(super) struct Lane<M, const STORED: bool> {
+    pub row: Row,
+    pub index: usize,
     large_angle: Cell<bool>,
     machine: PhantomData<M>,
+}
+
+impl<M, const STORED: bool> Lane<M, STORED> {
+    #[inline(always)]
+    pub fn new(row: Row, index: usize) -> Self {
+        Self { row, index, large_angle: Cell::new(false), machine: PhantomData }
+    }
 }
 
 impl<M: Machine, const STORED: bool> Cursor for Lane<M, STORED> {

@@ -10,6 +10,7 @@ use crate::shape::Shape;
 cfg_if::cfg_if! {
     if #[cfg(feature = "cpu")] {
         mod backend;
+        mod columns;
         mod copy;
         mod kernel;
         mod product;

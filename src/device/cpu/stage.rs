@@ -3,8 +3,9 @@
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
+use super::columns;
 use super::copy::{self, SLACK};
-use super::kernel::Stream;
+use super::kernel::{Kernel, Stream};
 use super::walk::{Job, MAX_STREAMS};
 
 /// The cost of copying one element, in the units of `Kind::cost`.
@@ -50,22 +51,38 @@ pub(super) struct Staging {
     packed: Option<usize>,
 }
 
-impl Staging {
-    /// `None` if the kernel takes the part as it is.
+/// How a part reaches a kernel.
+pub(super) enum Route {
+    Direct(Kernel),
+    Staged(Staging),
+}
+
+impl Route {
     #[inline]
-    pub fn of(job: &Job<'_>, (rows, cols): (usize, usize)) -> Option<Self> {
+    pub fn of(job: &Job<'_>, (rows, cols): (usize, usize)) -> Self {
         let joinable = |stream: &Stream| stream.size > 0 || stream.rows_follow_on(cols);
         if cols < NARROW && rows >= 32 && job.streams.iter().all(joinable) {
-            return Some(Self { packed: Some(cols) });
+            return Self::Staged(Staging { packed: Some(cols) });
         }
         if job.streams.iter().all(Stream::has_dense_rows) {
-            return None;
+            return Self::Direct(job.kernel);
+        }
+        // Only a view repeats an element, but any stream may lack a step if it has one column.
+        if let Some(kernel) = job.with_columns
+            && cols > 1
+            && job.streams.iter().all(|stream| columns::takes(stream, cols))
+        {
+            return Self::Direct(kernel);
         }
         // Where packing copies nothing more, longer rows gain by it too.
         let free = |stream: &Stream| !stream.has_dense_rows() || stream.rows_follow_on(cols);
-        Some(Self { packed: (cols <= BAND && job.streams.iter().all(free)).then_some(cols) })
+        Self::Staged(Staging {
+            packed: (cols <= BAND && job.streams.iter().all(free)).then_some(cols),
+        })
     }
+}
 
+impl Staging {
     pub fn takes(self, stream: &Stream) -> bool {
         !stream.has_dense_rows() || self.packed.is_some_and(|cols| !stream.rows_follow_on(cols))
     }
@@ -141,7 +158,12 @@ impl Staging {
                 // SAFETY: the table has a stream with dense rows for each of the job's, and if
                 // they are packed, each one's rows follow on from each other.
                 unsafe {
-                    job.call(table, (0, 0), if joined { (1, dims.0 * dims.1) } else { dims });
+                    job.call(
+                        job.kernel,
+                        table,
+                        (0, 0),
+                        if joined { (1, dims.0 * dims.1) } else { dims },
+                    );
                     for (copy, target) in table.iter().zip(&job.streams[..job.targets]) {
                         if self.takes(target) {
                             copy::exactly(copy, &target.from(row, col), dims);

@@ -4,7 +4,7 @@ use core::mem::{self, MaybeUninit};
 use core::ops::Range;
 
 use super::kernel::{Kernel, Stream, Tile};
-use super::stage::{self, Staging};
+use super::stage::{self, Route};
 use super::threads;
 
 /// The most destinations and sources that one pass can have.
@@ -13,6 +13,8 @@ pub(super) const MAX_STREAMS: usize = 256;
 /// A whole pass, without its type.
 pub(super) struct Job<'a> {
     pub kernel: Kernel,
+    /// The kernel that also takes broadcast columns, if there is one.
+    pub with_columns: Option<Kernel>,
     pub pass: *const (),
     pub streams: &'a mut [Stream],
     /// How many of the streams are destinations.
@@ -64,13 +66,14 @@ impl Job<'_> {
         unsafe { part.run_part(0..part.rows, 0..part.cols) }
     }
 
-    /// Calls the kernel on a part of `streams`, which stand for the job's own.
+    /// Calls one of its kernels on a part of `streams`, which stand for the job's own.
     ///
     /// # Safety
-    /// They have dense rows and that part, which is not empty, and no other thread has it.
+    /// They suit the kernel and have that part, which is not empty, and no other thread has it.
     #[inline]
     pub unsafe fn call(
         &self,
+        kernel: Kernel,
         streams: &[Stream],
         (row, col): (usize, usize),
         (rows, cols): (usize, usize),
@@ -83,18 +86,20 @@ impl Job<'_> {
         }
         let (starts, steps) = (starts.as_ptr().cast(), steps.as_ptr().cast());
         // SAFETY: the caller's promise.
-        unsafe { (self.kernel)(&Tile { pass: self.pass, starts, steps, rows, cols }) }
+        unsafe { kernel(&Tile { pass: self.pass, starts, steps, rows, cols }) }
     }
 
     /// # Safety
     /// The part is inside the job and is not empty, and no other thread has it.
     unsafe fn run_part(&self, rows: Range<usize>, cols: Range<usize>) {
         let dims = (rows.len(), cols.len());
-        // SAFETY: the caller's promise; the kernel gets only dense rows.
+        // SAFETY: the caller's promise; a kernel gets only the rows that it takes.
         unsafe {
-            match Staging::of(self, dims) {
-                None => self.call(self.streams, (rows.start, cols.start), dims),
-                Some(staging) => staging.run(self, rows, cols),
+            match Route::of(self, dims) {
+                Route::Direct(kernel) => {
+                    self.call(kernel, self.streams, (rows.start, cols.start), dims)
+                }
+                Route::Staged(staging) => staging.run(self, rows, cols),
             }
         }
     }
@@ -120,10 +125,10 @@ pub(super) unsafe fn run(mut job: Job<'_>, cost: usize) {
         // SAFETY: the caller's promise.
         return unsafe { job.run_part(0..rows, 0..cols) };
     }
-    let work = work(
-        Staging::of(job, (rows, cols))
-            .map_or(0, |staging| job.streams.iter().filter(|s| staging.takes(s)).count()),
-    );
+    let work = work(match Route::of(job, (rows, cols)) {
+        Route::Direct(_) => 0,
+        Route::Staged(staging) => job.streams.iter().filter(|s| staging.takes(s)).count(),
+    });
     // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
     unsafe {
         if rows >= 64 {

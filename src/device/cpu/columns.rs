@@ -1,0 +1,140 @@
+//! Reads a broadcast column where it lies, with no copy.
+//!
+//! Only at run time is it known which views repeat one element along each row, and a branch on that
+//! would keep the loop from vectorising. So each view is both loaded and held as its first element,
+//! and the loop selects. A column's loads go to a row of zeros.
+
+use core::mem::MaybeUninit;
+use core::sync::atomic::AtomicU8;
+
+use super::kernel::{Lane, Row, Stream};
+use crate::element::Element;
+use crate::element::op::Machine;
+use crate::node::{Cursor, Pass, Visitor};
+use crate::region::Region;
+
+/// The bytes in the longest row.
+const LONGEST: usize = 64 << 10;
+
+/// Nothing writes them. They are atomic only so that they take no room in the program's file.
+#[repr(align(64))]
+struct Zeros([AtomicU8; LONGEST]);
+static ZEROS: Zeros = Zeros([const { AtomicU8::new(0) }; LONGEST]);
+
+/// Whether a pass gets this loop too. A costly one hardly notices the copy that it would spare.
+pub(super) const fn is_worth_compiling<P: Pass>() -> bool {
+    P::VIEWS && !P::ANGLES && P::COST <= 128
+}
+
+/// Whether the loop can read or write rows of `cols` elements of a stream.
+#[inline(always)]
+pub(super) fn takes(stream: &Stream, cols: usize) -> bool {
+    stream.has_dense_rows() || (stream.col_step == 0 && cols * stream.size <= LONGEST)
+}
+
+/// Room for an element of any type.
+type Held = MaybeUninit<[u64; 2]>;
+
+/// Visits a pass to find where its row is loaded from, and the first element of each view.
+struct Start<const ROOM: usize> {
+    row: Row,
+    count: usize,
+    loads: [MaybeUninit<*mut u8>; ROOM],
+    firsts: [Held; ROOM],
+}
+
+impl<const ROOM: usize> Start<ROOM> {
+    /// Notes the next stream, and gives its start and its step across.
+    #[inline(always)]
+    fn next(&mut self) -> (*mut u8, isize) {
+        // SAFETY: only `run_row` makes one, and visits each of the row's streams once.
+        let stream =
+            unsafe { (*self.row.starts.add(self.count), *self.row.across.add(self.count)) };
+        self.loads[self.count].write(stream.0);
+        self.count += 1;
+        stream
+    }
+}
+
+impl<const ROOM: usize> Visitor for Start<ROOM> {
+    #[inline(always)]
+    fn source(&mut self, _: &Region) {
+        self.next();
+    }
+
+    #[inline(always)]
+    fn view<T: Element>(&mut self, _: &Region) {
+        const { assert!(size_of::<T>() <= size_of::<Held>() && align_of::<T>() <= align_of::<Held>()) };
+        let (stream, (start, across)) = (self.count, self.next());
+        // SAFETY: the row is not empty, and this stream holds `T`.
+        unsafe { *self.firsts[stream].as_mut_ptr().cast::<T>() = *start.cast::<T>() };
+        self.loads[stream].write(if across == 0 {
+            ZEROS.0.as_ptr().cast_mut().cast()
+        } else {
+            start
+        });
+    }
+}
+
+/// A lane of the row that is loaded, beside the first elements.
+struct Choice<M> {
+    lane: Lane<M, true>,
+    firsts: *const Held,
+}
+
+impl<M: Machine> Cursor for Choice<M> {
+    type Machine = M;
+
+    #[inline(always)]
+    unsafe fn source<T: Element>(&self, region: &Region, slot: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane.source(region, slot) }
+    }
+
+    #[inline(always)]
+    unsafe fn view<T: Element>(&self, region: &Region, slot: usize) -> T {
+        let Row { across, targets, .. } = self.lane.row;
+        // SAFETY: the stream was visited as a view of `T`, and all-zero bits are a `T`.
+        unsafe {
+            let first = *self.firsts.add(targets + slot).cast::<T>();
+            let is_column = *across.add(targets + slot) == 0;
+            core::hint::select_unpredictable(is_column, first, self.source(region, slot))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn target<T: Element>(&self, index: usize) -> *mut T {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane.target(index) }
+    }
+
+    #[inline(always)]
+    unsafe fn position(&self, region: &Region, slot: usize) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane.position(region, slot) }
+    }
+}
+
+/// # Safety
+/// The row has `len` elements, and at least one, in the streams of this checked pass. The loop
+/// [`takes`] each of them, and only views repeat an element.
+#[inline(always)]
+pub(super) unsafe fn run_row<P: Pass, M: Machine, const ROOM: usize>(
+    pass: &P,
+    row: Row,
+    len: usize,
+) {
+    let (loads, firsts) = ([MaybeUninit::uninit(); ROOM], [Held::uninit(); ROOM]);
+    let mut start = Start::<ROOM> { row, count: 0, loads, firsts };
+    for _ in 0..P::TARGETS {
+        start.next();
+    }
+    pass.visit(&mut start);
+    let lane = Lane::new(Row { starts: start.loads.as_ptr().cast(), ..row }, 0);
+    let mut choice = Choice::<M> { lane, firsts: start.firsts.as_ptr() };
+    while choice.lane.index < len {
+        // SAFETY: the caller's promise; the zeros are as long as a column's row.
+        unsafe { pass.run(&choice, 0, 0) };
+        choice.lane.index += 1;
+    }
+}
