@@ -115,20 +115,20 @@ pub(super) unsafe fn run(mut job: Job<'_>, cost: usize) {
     }
     job.lengthen_rows();
     let (job, rows, cols) = (&job, job.rows, job.cols);
-    // Starting a row costs about as much as 16 more elements.
-    let work = |staged: usize| {
+    // Starting a row costs the kernel about as much as 16 more elements, and a copy as 4.
+    let work = |per_row: usize, staged: usize| {
         (rows * cols)
-            .saturating_add(rows.saturating_mul(16))
+            .saturating_add(rows.saturating_mul(per_row))
             .saturating_mul(cost + staged * stage::COST)
     };
-    if work(job.streams.len()) < threads::MIN_SHARED_WORK {
+    if work(16, job.streams.len()) < threads::MIN_SHARED_WORK {
         // SAFETY: the caller's promise.
         return unsafe { job.run_part(0..rows, 0..cols) };
     }
-    let work = work(match Route::of(job, (rows, cols)) {
-        Route::Direct(_) => 0,
-        Route::Staged(staging) => job.streams.iter().filter(|s| staging.takes(s)).count(),
-    });
+    let work = match Route::of(job, (rows, cols)) {
+        Route::Direct(_) => work(16, 0),
+        Route::Staged(staging) => work(4, job.streams.iter().filter(|s| staging.takes(s)).count()),
+    };
     // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
     unsafe {
         if rows >= 64 {
