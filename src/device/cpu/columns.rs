@@ -26,7 +26,7 @@ pub(super) const fn is_worth_compiling<P: Pass>() -> bool {
     P::VIEWS && !P::ANGLES && P::COST <= 128
 }
 
-/// Whether the loop can read or write rows of `cols` elements of a stream.
+/// Whether the loop can read rows of `cols` elements of a source.
 #[inline(always)]
 pub(super) fn takes(stream: &Stream, cols: usize) -> bool {
     stream.has_dense_rows() || (stream.col_step == 0 && cols * stream.size <= LONGEST)
@@ -116,8 +116,8 @@ impl<M: Machine> Cursor for Choice<M> {
 }
 
 /// # Safety
-/// The row has `len` elements, and at least one, in the streams of this checked pass. The loop
-/// [`takes`] each of them, and only views repeat an element.
+/// The row has `len` elements, and at least one, in the streams of this checked pass. The
+/// destinations have dense rows, the loop [`takes`] each source, and only views repeat an element.
 #[inline(always)]
 pub(super) unsafe fn run_row<P: Pass, M: Machine, const ROOM: usize>(
     pass: &P,

@@ -67,10 +67,12 @@ impl Route {
         if job.streams.iter().all(Stream::has_dense_rows) {
             return Self::Direct(job.kernel);
         }
-        // Only a view repeats an element, but any stream may lack a step if it has one column.
+        // Only a view repeats an element, but any source of one column may lack a step.
+        let (targets, sources) = job.streams.split_at(job.targets);
         if let Some(kernel) = job.with_columns
             && cols > 1
-            && job.streams.iter().all(|stream| columns::takes(stream, cols))
+            && targets.iter().all(Stream::has_dense_rows)
+            && sources.iter().all(|stream| columns::takes(stream, cols))
         {
             return Self::Direct(kernel);
         }
