@@ -23,7 +23,7 @@ struct Operands {
 /// and far below that of a scalar loop.
 type Work = (&'static str, u64, fn(&mut Operands) -> Result<()>);
 
-const WORKS: [Work; 15] = [
+const WORKS: [Work; 16] = [
     ("axpy", 65, |m| m.y.assign(&m.a * 1.5 + &m.b)),
     ("pitched", 135, |m| {
         m.y.view_mut(1.., 1..)?.try_add_assign(m.a.view(1.., 1..)? * 1.5).map(drop)
@@ -47,6 +47,10 @@ const WORKS: [Work; 15] = [
     }),
     ("f16", 620, |m| m.halves.update(|y| y * y + y)),
     ("fused sum", 130, |m| (&m.a * &m.b).sum().map(|total| m.y[(0, 0)] = total)),
+    ("sums of short rows", 460, |m| {
+        let sums = m.y.view_mut(..SIDE / 4, ..)?.reshape((SIDE * SIDE / 4, 1))?;
+        m.a.as_view().reshape((SIDE * SIDE / 4, 4))?.rowwise().sum_into(sums)
+    }),
     ("one statement on 100 elements", 190, |m| {
         m.y.view_mut(..1, ..100)?.assign(m.a.view(..1, ..100)? * 1.5)
     }),

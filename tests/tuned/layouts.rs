@@ -7,6 +7,7 @@ use crate::value::{Sample, Value};
 
 suite!(
     staged_layouts_move_each_element_to_its_place,
+    short_rows_reduce_like_a_plain_loop,
     integer_quotients_are_exact,
     a_variance_survives_a_large_mean
 );
@@ -59,6 +60,28 @@ fn staged_layouts_move_each_element_to_its_place<D: Host>(device: &D) -> Result<
     }
     each!(check(device): u8 i16 f32 f64);
     each!(complex: check(device));
+    Ok(())
+}
+
+fn short_rows_reduce_like_a_plain_loop<D: Host>(device: &D) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(3);
+    for cols in 1..=5 {
+        let x = Matrix::from_fn(device, (1100, cols), |_, _| f32::from(random.i8(..)))?;
+        // The rows follow on from each other, or have gaps, or are computed into a buffer.
+        let first = x.view(.., ..cols.div_ceil(2))?;
+        let (sums, pitched, squares) =
+            (x.rowwise().sum()?, first.rowwise().sum()?, (&x * &x).rowwise().sum()?);
+        let places = x.rowwise().argmax()?;
+        for (index, row) in x.as_slice().chunks(cols).enumerate() {
+            let sum = |values: &[f32], power| values.iter().map(|x| x.powi(power)).sum::<f32>();
+            let place = row.iter().position(|x| row.iter().all(|other| x >= other)).unwrap();
+            let at = (index, 0);
+            assert_eq!(
+                (sums[at], pitched[at], squares[at], places[at]),
+                (sum(row, 1), sum(&row[..cols.div_ceil(2)], 1), sum(row, 2), place as u64)
+            );
+        }
+    }
     Ok(())
 }
 

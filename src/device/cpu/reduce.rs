@@ -57,12 +57,38 @@ impl<F: Fold> Loop for EachRow<F> {
 
     #[inline(always)]
     unsafe fn run<M: Machine>(batch: &Batch<F>) {
-        for row in 0..batch.dims.0 {
-            // SAFETY: the batch has that row, and a summary for it.
-            unsafe {
-                batch.summaries.add(row).write(batch.fold.run(batch.row(row), batch.first_index))
-            };
+        // SAFETY: the batch has these rows, and a summary for each.
+        unsafe {
+            // Without optimisation these loops would only take time to compile.
+            if const { !cfg!(debug_assertions) } {
+                match (batch.dims.1, batch.pitch) {
+                    (2, 2) => return short_rows::<F, 2>(batch),
+                    (3, 3) => return short_rows::<F, 3>(batch),
+                    (4, 4) => return short_rows::<F, 4>(batch),
+                    _ => {}
+                }
+            }
+            for row in 0..batch.dims.0 {
+                batch.summaries.add(row).write(batch.fold.run(batch.row(row), batch.first_index));
+            }
         }
+    }
+}
+
+/// [`EachRow`] with a known length, which lets the compiler take several rows at a time.
+///
+/// # Safety
+/// The batch has rows of `COLS` elements with no gaps, and a summary for each.
+#[inline(always)]
+unsafe fn short_rows<F: Fold, const COLS: usize>(batch: &Batch<F>) {
+    let Batch { fold, start, dims, first_index, summaries, .. } = *batch;
+    for row in 0..dims.0 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            summaries
+                .add(row)
+                .write(fold.run(&*start.cast::<[F::In; COLS]>().add(row), first_index))
+        };
     }
 }
 
