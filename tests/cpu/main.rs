@@ -9,9 +9,7 @@ mod heap;
 mod load;
 
 mod allocations;
-
 mod host;
-
 mod solvers;
 
 use fusemat::device::{Cpu, SimdLevel};

@@ -5,6 +5,7 @@ use core::ops::Range;
 
 use super::simd::{self, Compiled, Loop};
 use super::threads;
+use super::walk::pieces;
 use crate::device::Product;
 use crate::element::op::Machine;
 use crate::element::{Element, Kind, Number, Repr, cast, combine, ops};
@@ -57,10 +58,6 @@ pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
         threads::share(c.cols, grain(c.cols), work, &|cols| run_part(0..c.rows, cols));
     }
     Ok(())
-}
-
-fn pieces(all: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    all.clone().step_by(len).map(move |first| first..all.end.min(first + len))
 }
 
 /// The gemm crate aborts if it cannot allocate its packed factors, so this tries first.

@@ -6,7 +6,7 @@ use core::ops::Range;
 use super::columns;
 use super::copy::{self, SLACK};
 use super::kernel::{Kernel, Stream};
-use super::walk::{Job, MAX_STREAMS};
+use super::walk::{Job, MAX_STREAMS, pieces};
 
 /// The cost of copying one element, in the units of `Kind::cost`.
 pub(super) const COST: usize = 16;
@@ -35,13 +35,6 @@ fn with_scratch<const BYTES: usize, const STREAMS: usize>(work: Work<'_>) {
     #[repr(align(64))]
     struct Aligned<const BYTES: usize>([MaybeUninit<u8>; BYTES]);
     work(&mut Aligned([MaybeUninit::uninit(); BYTES]).0, &mut [MaybeUninit::uninit(); STREAMS]);
-}
-
-/// `range.step_by(step)` for a range that is not empty, without its division.
-#[inline(always)]
-fn every(step: usize, range: &Range<usize>) -> impl Iterator<Item = usize> {
-    let end = range.end;
-    core::iter::successors(Some(range.start), move |&at| (end - at > step).then(|| at + step))
 }
 
 /// Which streams of a part go through the scratch.
@@ -143,9 +136,9 @@ impl Staging {
         rows: Range<usize>,
         cols: Range<usize>,
     ) {
-        for row in every(height, &rows) {
-            for col in every(width, &cols) {
-                let dims = (height.min(rows.end - row), width.min(cols.end - col));
+        for down in pieces(rows.clone(), height) {
+            for along in pieces(cols.clone(), width) {
+                let (row, col, dims) = (down.start, along.start, (down.len(), along.len()));
                 for (index, (entry, stream)) in table.iter_mut().zip(&*job.streams).enumerate() {
                     let copied_already = (stream.col_step == 0 && col > cols.start)
                         || (stream.row_step == 0 && row > rows.start && width == cols.len());

@@ -105,6 +105,12 @@ impl Job<'_> {
     }
 }
 
+/// Cuts a range into pieces of `len`, of which the last may be shorter.
+#[inline]
+pub(super) fn pieces(all: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    all.clone().step_by(len).map(move |first| first..all.end.min(first + len))
+}
+
 /// Runs a job whose elements each cost `cost`.
 ///
 /// # Safety
