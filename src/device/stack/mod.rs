@@ -1,7 +1,8 @@
 //! Matrices that are plain arrays.
 
 mod inline;
-mod loops;
+mod product;
+mod reduce;
 
 pub use inline::Inline;
 
@@ -103,7 +104,7 @@ impl Primitives for Stack {
         target: Region,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { loops::reduce(node, dims, fold, axis, target) };
+        unsafe { reduce::reduce(node, dims, fold, axis, target) };
         Ok(())
     }
 
@@ -124,7 +125,7 @@ impl Primitives for Stack {
     #[inline(always)]
     unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { loops::matmul(product) };
+        unsafe { product::matmul(product) };
         Ok(())
     }
 

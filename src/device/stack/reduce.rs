@@ -1,11 +1,9 @@
-//! Reductions and products as plain loops, which static sizes unroll.
+//! Reductions as plain loops, which static sizes unroll.
 
 use core::ops::Range;
 
 use super::Position;
-use crate::device::Product;
 use crate::device::host::Cascade;
-use crate::element::{Number, cast, combine, ops};
 use crate::node::{Axis, Fold, Node};
 use crate::region::Region;
 
@@ -65,30 +63,5 @@ pub unsafe fn reduce<N: Node, F: Fold<In = N::Elem>>(
         let (row, col) = if axis == Axis::EachRow { (line, 0) } else { (0, line) };
         // SAFETY: the destination has one element of that type for each line.
         unsafe { target.element::<F::Out>(row, col).write(fold.finish(summary, count)) };
-    }
-}
-
-/// # Safety
-/// As for `Primitives::matmul`.
-#[inline(always)]
-pub unsafe fn matmul<T: Number>(product: &Product<T>) {
-    let Product { a, b, c, .. } = *product;
-    for row in 0..c.rows {
-        for col in 0..c.cols {
-            // SAFETY: each position is inside its region, and `c` is ours alone.
-            unsafe {
-                let term = |k| {
-                    combine::<ops::Mul, T::Wide>(
-                        cast(*a.element::<T>(row, k)),
-                        cast(*b.element::<T>(k, col)),
-                    )
-                };
-                let mut sum = term(0);
-                for k in 1..a.cols {
-                    sum = combine::<ops::Add, _>(sum, term(k));
-                }
-                product.store(row, col, sum);
-            }
-        }
     }
 }
