@@ -3,6 +3,7 @@
 //! `cargo bench -- WORD...` keeps the rows whose table title and label contain every word. The
 //! peers in other languages take part when benches/run starts it.
 
+mod cliffs;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod foreign;
@@ -17,6 +18,7 @@ mod profile;
 mod row;
 mod small;
 mod statements;
+mod sweep;
 mod tasks;
 mod toolbox;
 mod types;
@@ -32,6 +34,8 @@ fn main() {
     limits::run();
     small::run();
     toolbox::run();
+    cliffs::run();
+    sweep::run();
     #[cfg(feature = "opencl")]
     opencl::run(foreign);
     #[cfg(feature = "cuda")]

@@ -1,5 +1,6 @@
 //! Times contenders against each other, and prints the ratios.
 
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use crate::profile;
@@ -19,6 +20,11 @@ pub struct Contender<'a> {
 /// A contender for a column. Where a column has several, the fastest counts.
 pub fn contender<'a>(column: &'static str, mut once: impl FnMut() + 'a) -> Contender<'a> {
     batch(column, move |count| (0..count).for_each(|_| once()))
+}
+
+/// Like [`contender`], for work whose result must be computed and dropped.
+pub fn returning<'a, R>(column: &'static str, mut work: impl FnMut() -> R + 'a) -> Contender<'a> {
+    contender(column, move || drop(black_box(work())))
 }
 
 /// Like [`contender`], for work that ends with one wait for all of its repeats.

@@ -5,18 +5,14 @@ use std::hint::black_box;
 use fusemat::prelude::*;
 use ndarray::{Array2, Axis};
 
-use crate::measure::{Contender, OURS, Table, contender, noise};
+use crate::measure::{OURS, Table, contender, noise, returning};
 
-fn both(seed: u64, dims: (usize, usize), low: f32) -> (Matrix<f32>, Array2<f32>) {
+pub fn both(seed: u64, dims: (usize, usize), low: f32) -> (Matrix<f32>, Array2<f32>) {
     let values: Vec<f32> = noise(seed, dims.0 * dims.1, low).iter().map(|x| x * 8.0).collect();
     (
         Matrix::from_slice(&Cpu::new(), dims, &values).unwrap(),
         Array2::from_shape_vec(dims, values).unwrap(),
     )
-}
-
-fn returning<'a, R>(column: &'static str, mut work: impl FnMut() -> R + 'a) -> Contender<'a> {
-    contender(column, move || drop(black_box(work())))
 }
 
 fn functions() {

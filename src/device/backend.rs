@@ -4,7 +4,7 @@ use core::fmt::Debug;
 
 use crate::element::{Element, Float, Number};
 use crate::error::Result;
-use crate::node::{Axis, Fold, Node, Pass};
+use crate::node::{Axis, Node, Pass, Reduction};
 use crate::region::Region;
 use crate::shape::Shape;
 
@@ -97,6 +97,12 @@ pub trait Primitives: Device {
     /// Each element must be written before it is read.
     unsafe fn allocate<T: Element, S: Shape>(&self, shape: S) -> Result<Self::Storage<T, S>>;
 
+    /// Room that is already full of zeros, if the device gets that for less than a pass.
+    #[inline(always)]
+    fn allocate_zeros<T: Element, S: Shape>(&self, _: S) -> Option<Self::Storage<T, S>> {
+        None
+    }
+
     /// The base of a region that is only read.
     fn base<T: Element, S: Shape>(storage: &Self::Storage<T, S>) -> *const T;
 
@@ -130,7 +136,7 @@ pub trait Primitives: Device {
     /// # Safety
     /// The tree was checked, reads no destination, is not empty, and its regions are ours. So is
     /// `target`, which holds `F::Out`, has the result's size and is not used by anything else.
-    unsafe fn reduce<N: Node, F: Fold<In = N::Elem>>(
+    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
         &self,
         node: &N,
         dims: (usize, usize),
@@ -139,17 +145,23 @@ pub trait Primitives: Device {
         target: Region,
     ) -> Result<()>;
 
-    /// Replaces each row by its running sums.
+    /// Fills each row of `lines` with the running sums of that of `source`, in the order that
+    /// `host::cumsum` defines. `T` is an integer or a float.
     ///
     /// # Safety
-    /// `lines` is ours, holds values of `T`, is not empty, and is not used by anything else.
-    unsafe fn cumsum<T: Number>(&self, lines: Region) -> Result<()>;
+    /// Both are ours, hold `T`, have one size, and are not empty. `source` holds values. Nothing
+    /// else uses `lines`, but it may be `source` itself.
+    unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()>;
 
-    /// Replaces each row by its softmax, or by the logarithm of that.
+    /// Fills each row of `lines` with the softmax of that of `source`, or with its logarithm.
     ///
     /// # Safety
     /// As for [`Self::cumsum`].
-    unsafe fn softmax<T: Float>(&self, lines: Region, log: bool) -> Result<()>;
+    unsafe fn softmax<T: Float, const LOG: bool>(
+        &self,
+        source: Region,
+        lines: Region,
+    ) -> Result<()>;
 
     /// # Safety
     /// The regions are ours, hold `T`, have sizes that agree, and are not empty. `c` is not used

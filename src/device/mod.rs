@@ -10,12 +10,15 @@ mod cuda;
 pub(crate) mod gpu;
 #[cfg(any(feature = "cpu", feature = "stack"))]
 mod host;
+#[cfg(feature = "cpu")]
+mod layout;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod plain;
 #[cfg(feature = "stack")]
 mod stack;
 
-#[cfg(any(feature = "stack", feature = "opencl", feature = "cuda"))]
+#[cfg(any(feature = "stack", feature = "cpu"))]
 pub(crate) use backend::Primitives;
 #[cfg(feature = "stack")]
 pub(crate) use stack::Inline;
@@ -30,6 +33,7 @@ pub use cpu::SimdLevel;
 pub use everyday::*;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 pub use gpu::{DeviceInfo, Event, Pinned, RawMatrix, RawQueue, Shared};
+pub(crate) use plain::mend_products;
 
 /// What the prelude takes from here.
 pub(crate) mod everyday {

@@ -14,6 +14,7 @@ macro_rules! complexes {
     ($($float:ident $kind:ident),*) => {$(
         impl Repr for Complex<$float> {
             type Wide = Self;
+            type NativePart = $float;
             const KIND: Kind = Kind::$kind;
             const NIL: Self = Self::new(0.0, 0.0);
 

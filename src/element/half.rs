@@ -90,6 +90,7 @@ macro_rules! halves {
     ($($half:ident $kind:ident $widen:ident $narrow:ident $($round:ident)?),*) => {$(
         impl Repr for $half {
             type Wide = f32;
+            type NativePart = f32;
             const KIND: Kind = Kind::$kind;
             const NIL: Self = Self::ZERO;
 

@@ -11,6 +11,7 @@ mod native;
 pub(crate) mod op;
 pub(crate) mod ops;
 mod primitive;
+pub(crate) mod range;
 
 use core::fmt::{Debug, Display};
 
@@ -107,6 +108,8 @@ mod sealed {
 pub trait Repr: Copy {
     /// The type that it is computed in: `f32` for half floats, else itself.
     type Wide: Element;
+    /// The machine float in which its parts are computed, if it is a float or a complex number.
+    type NativePart: Native + Element;
     const KIND: Kind;
     const NIL: Self;
 

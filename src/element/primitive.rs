@@ -7,6 +7,7 @@ use super::{
 
 impl Repr for bool {
     type Wide = Self;
+    type NativePart = f32;
     const KIND: Kind = Kind::Bool;
     const NIL: Self = false;
 
@@ -83,6 +84,7 @@ macro_rules! integers {
 
         impl Repr for $int {
             type Wide = Self;
+            type NativePart = f32;
             const KIND: Kind = Kind::$kind;
             const NIL: Self = 0;
 
@@ -121,6 +123,7 @@ macro_rules! floats {
     ($($float:ident $kind:ident $nearest:ident),*) => {$(
         impl Repr for $float {
             type Wide = Self;
+            type NativePart = Self;
             const KIND: Kind = Kind::$kind;
             const NIL: Self = 0.0;
 

@@ -1,20 +1,23 @@
 //! Lazy expressions: how they are built, and how they are evaluated.
 
+mod along;
 mod assign;
 mod elementwise;
 pub(crate) mod functions;
 mod generate;
 mod operand;
 mod plan;
+mod plans;
 mod reduce;
 mod scan;
 mod together;
 
+pub use along::Along;
 pub use elementwise::Elementwise;
 pub use generate::{Random, arange, col_index, linspace, row_index};
 pub use operand::Operand;
 pub(crate) use operand::for_each_array;
-pub use reduce::{Along, Reduce};
+pub use reduce::Reduce;
 pub use together::{Update2, Update3, Update4};
 
 use core::fmt;

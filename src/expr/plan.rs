@@ -1,29 +1,67 @@
-//! How a reduction is put together, checked and run.
+//! How a reduction is checked and run.
+
+use core::marker::PhantomData;
 
 use super::Expr;
-use crate::device::Backend;
-use crate::element::op::{Op, Predicate};
-use crate::element::{Element, Kind, Number, Repr, ops};
+use crate::device::{Backend, mend_products};
+use crate::element::{Element, Repr};
 use crate::error::{Result, refuse};
 use crate::matrix::{AsViewMut, Matrix};
-use crate::node::{Axis, Binary, Cast, Finish, Fold, Locate, Monoid, Node, Scalar, Unary};
+use crate::node::{Axis, Node, Reduction, Scalar};
 use crate::region::Region;
 use crate::shape::{Const, Shape, may_agree};
 
+pub(super) type Single = (Const<1>, Const<1>);
+
 /// A reduction that is ready to run.
-pub(super) struct Plan<N, F> {
-    pub(super) node: N,
-    pub(super) fold: F,
+pub(super) struct Plan<N, F, D, S, X = ()> {
+    pub terms: Expr<N, D, S>,
+    pub fold: F,
     /// The fewest elements that have a result, and the error for fewer.
-    pub(super) needs: (usize, &'static str),
+    pub needs: (usize, &'static str),
+    pub factors: X,
 }
 
-impl<N: Node, F: Fold<In = N::Elem>> Plan<N, F> {
+/// The two trees whose products are a plan's terms, or `()`.
+pub(super) trait Factors {
+    /// Does again the sums that overflowed, of which a host has seen only the rounded products.
+    ///
     /// # Safety
-    /// The node was checked, has that size and reads only matrices on a `D`. `target` is on a `D`
-    /// too, holds `F::Out`, has the size of the result and is not used by anything else.
+    /// As for `Primitives::reduce` on a host, which has just filled `target`.
     #[inline(always)]
-    unsafe fn run<D: Backend>(
+    unsafe fn mend<Out: Element>(&self, _dims: (usize, usize), _axis: Axis, _target: Region) {}
+}
+
+impl Factors for () {}
+
+impl<A: Node, B: Node<Elem = A::Elem>> Factors for (A, B) {
+    #[inline(always)]
+    unsafe fn mend<Out: Element>(&self, dims: (usize, usize), axis: Axis, target: Region) {
+        // SAFETY: the caller's promise.
+        unsafe { mend_products::<A, B, Out>(self, dims, axis, target) }
+    }
+}
+
+/// Proof that a result of shape `R` may have the size of a destination of shape `X`. Each public
+/// method names [`Self::CHECKED`] itself, so that the compiler blames the line that calls it.
+pub(super) struct Fits<R, X>(PhantomData<(R, X)>);
+
+impl<R: Shape, X: Shape> Fits<R, X> {
+    pub const CHECKED: Self = {
+        assert!(
+            may_agree::<R, X>(None),
+            "the destination has another static size than the reduction's result"
+        );
+        Self(PhantomData)
+    };
+}
+
+impl<N: Node, F: Reduction<In = N::Elem>, D: Backend, S: Shape, X: Factors> Plan<N, F, D, S, X> {
+    /// # Safety
+    /// The terms were checked and have that size. `target` is on a `D`, holds `F::Out`, has the
+    /// size of the result and is not used by anything else.
+    #[inline(always)]
+    unsafe fn run(
         &self,
         device: &D,
         dims: (usize, usize),
@@ -31,28 +69,27 @@ impl<N: Node, F: Fold<In = N::Elem>> Plan<N, F> {
         target: Region,
     ) -> Result<()> {
         let count = axis.split(dims).1;
+        if target.is_empty() {
+            return Ok(());
+        } else if count < self.needs.0 {
+            refuse!(Empty, self.needs.1, dims.0, dims.1, self.needs.0)
+        }
         // SAFETY: the caller's promise; a scalar fits any destination.
         unsafe {
-            if target.is_empty() {
-                Ok(())
-            } else if count < self.needs.0 {
-                refuse!(Empty, self.needs.1, dims.0, dims.1, self.needs.0)
-            } else if count == 0 {
-                device.run_pass(&(Scalar(self.fold.finish(self.fold.nothing(), 0)), ()), &[target])
-            } else {
-                device.reduce(&self.node, dims, &self.fold, axis, target)
+            if count == 0 {
+                return device.run_pass(&(Scalar(self.fold.of_nothing()), ()), &[target]);
+            }
+            device.reduce(&self.terms.node, dims, &self.fold, axis, target)?;
+            if const { D::HOST && F::DOUBTS } {
+                self.factors.mend::<F::Out>(dims, axis, target);
             }
         }
+        Ok(())
     }
 
-    /// The plan's node is `source`'s with operations around it, here and in the other methods.
     #[inline(always)]
-    pub(super) fn matrix<M: Node, D: Backend, S: Shape, R: Shape>(
-        self,
-        source: &Expr<M, D, S>,
-        axis: Axis,
-    ) -> Result<Matrix<F::Out, D, R>> {
-        let (device, shape) = source.locate()?;
+    pub fn matrix<R: Shape>(self, axis: Axis) -> Result<Matrix<F::Out, D, R>> {
+        let (device, shape) = self.terms.locate()?;
         let result = R::of_dims(axis.split(shape.dims()).0);
         // SAFETY: `locate` checked the tree, and the reduction fills the new matrix.
         unsafe {
@@ -66,19 +103,13 @@ impl<N: Node, F: Fold<In = N::Elem>> Plan<N, F> {
     }
 
     #[inline(always)]
-    pub(super) fn write<M: Node, D: Backend, S: Shape, R: Shape, X: AsViewMut<F::Out, D>>(
+    pub fn write<R, Y: AsViewMut<F::Out, D>>(
         self,
-        source: &Expr<M, D, S>,
         axis: Axis,
-        mut target: X,
+        mut target: Y,
+        _: Fits<R, Y::Shape>,
     ) -> Result<()> {
-        const {
-            assert!(
-                may_agree::<R, X::Shape>(None),
-                "the destination has another static size than the reduction's result"
-            )
-        };
-        let (dims, target) = (source.locate()?.1.dims(), target.lend_mut());
+        let (dims, target) = (self.terms.locate()?.1.dims(), target.lend_mut());
         let (wanted, found) = (axis.split(dims).0, target.dims());
         if wanted != found {
             let text = "this reduction of a {}×{} matrix is {}×{}, but its destination is {}×{}";
@@ -88,77 +119,28 @@ impl<N: Node, F: Fold<In = N::Elem>> Plan<N, F> {
         unsafe { self.run(target.device(), dims, axis, target.region()) }
     }
 
+    /// The reduction of all elements, on the host.
     #[inline(always)]
-    pub(super) fn value<M: Node, D: Backend, S: Shape>(
-        self,
-        source: &Expr<M, D, S>,
-    ) -> Result<F::Out> {
+    pub fn value(self) -> Result<F::Out> {
         let mut value = [F::Out::NIL];
         if const { D::HOST } {
-            let (device, shape) = source.locate()?;
+            let (device, shape) = self.terms.locate()?;
+            let target = Region::dense(value.as_mut_ptr(), (1, 1));
             // SAFETY: `locate` checked the tree, and a host takes any memory.
-            unsafe {
-                self.run(
-                    device,
-                    shape.dims(),
-                    Axis::All,
-                    Region::dense(value.as_mut_ptr(), (1, 1)),
-                )?
-            };
+            unsafe { self.run(device, shape.dims(), Axis::All, target)? };
         } else {
-            self.matrix::<M, D, S, Single>(source, Axis::All)?.copy_to_slice(&mut value)?;
+            self.matrix::<Single>(Axis::All)?.copy_to_slice(&mut value)?;
         }
         Ok(value[0])
     }
 }
 
-pub(super) type Single = (Const<1>, Const<1>);
-pub(super) type Wide<T> = <T as Repr>::Wide;
-pub(super) type Part<T> = <T as Number>::Real;
-
-/// Combines by `O` in the type that `Out` is computed in.
-#[inline(always)]
-#[expect(clippy::type_complexity, reason = "the type spells out the plan")]
-pub(super) fn monoid<O: Op, Out: Element, N: Node>(
-    node: N,
-    start: f32,
-    finish: Finish,
-    needs: (usize, &'static str),
-) -> Plan<Cast<Wide<Out>, N>, Monoid<O, Wide<Out>, Out>> {
-    Plan { node: Cast::new(node), fold: Monoid::new(start, finish), needs }
-}
-
-/// The magnitudes `O` of a node's elements, in the type that they are computed in.
-#[inline(always)]
-pub(super) fn measured<O: Op, N: Node>(node: N) -> Unary<O, Cast<Wide<N::Elem>, N>> {
-    Unary::new(Cast::new(node))
-}
-
-pub(super) const ANY_COUNT: (usize, &str) = (0, "");
-
-/// A number that casts to the least value of `T`.
-pub(super) const fn lowest<T: Element>() -> f32 {
-    if matches!(T::KIND, Kind::Bool) { 0.0 } else { f32::NEG_INFINITY }
-}
-
-#[inline(always)]
-#[expect(clippy::type_complexity, reason = "the type spells out the plan")]
-pub(super) fn locate<P: Predicate, N: Node>(
-    node: N,
-    worst: f32,
-) -> Plan<Cast<Wide<N::Elem>, N>, Locate<P, Wide<N::Elem>>> {
-    let needs = (
-        1,
-        "cannot find the place of an extreme in a {}×{} matrix: there are no elements to compare",
-    );
-    Plan { node: Cast::new(node), fold: Locate::new(worst), needs }
-}
-
-/// The products of two nodes, in the type that their sum is computed in.
-#[inline(always)]
-pub(super) fn products<A: Node, B: Node<Elem = A::Elem>, D, S>(
-    a: A,
-    b: B,
-) -> Expr<impl Node<Elem = Wide<<A::Elem as Element>::Total>>, D, S> {
-    Expr::new(Binary::<ops::Mul, _, _>::new(Cast::new(a), Cast::new(b)))
+impl<N: Node, F: Reduction<In = N::Elem, Out = u64>, D: Backend, S: Shape> Plan<N, F, D, S> {
+    /// [`Self::value`] of an index, as a row and a column.
+    #[inline(always)]
+    pub fn place(self) -> Result<(usize, usize)> {
+        let cols = self.terms.locate()?.1.dims().1;
+        let index = self.value()? as usize;
+        Ok((index / cols, index % cols))
+    }
 }

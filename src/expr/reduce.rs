@@ -1,136 +1,12 @@
-//! Reductions: of everything, of each row, or of each column.
+//! Reductions of all elements. `plans` says what each is.
 
-use core::marker::PhantomData;
-
-use super::plan::{ANY_COUNT, Part, Plan, Single, locate, lowest, measured, monoid, products};
-use super::{Elementwise, Expr, Operand};
-use crate::device::Backend;
-use crate::element::{Element, Float, Inexact, Number, Ordered, ops};
+use super::plan::{Fits, Single};
+use super::{Along, Elementwise, Operand, plans};
+use crate::element::{Element, Float, Inexact, Number, Ordered};
 use crate::error::Result;
-use crate::matrix::{AsViewMut, Matrix};
-use crate::node::{Axis, Cast, Finish, Moments, Node};
+use crate::matrix::AsViewMut;
+use crate::node::Axis;
 use crate::shape::{Const, Shape};
-
-/// The rows or the columns of an expression, from [`Reduce::rowwise`] or [`Reduce::colwise`].
-///
-/// A reduction gives one value for each, as a matrix of shape `R`: `rows × 1` or `1 × cols`.
-///
-/// ```
-/// use fusemat::prelude::*;
-///
-/// let x = Matrix::new([[1.0f32, 2.0], [3.0, 6.0]]);
-/// assert_eq!(x.colwise().mean()?, Matrix::new([[2.0, 4.0]]));
-/// assert_eq!((&x * &x).rowwise().sum()?, Matrix::new([[5.0], [45.0]]));
-/// # Ok::<(), fusemat::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug)]
-#[must_use = "it does nothing until it is reduced"]
-pub struct Along<N: Node, D, S, R> {
-    pub(super) expr: Expr<N, D, S>,
-    pub(super) axis: Axis,
-    result: PhantomData<R>,
-}
-
-/// The table of reductions of elements `$T`. Each row is
-/// `name name_into(arguments) where [bound] -> result = |node| plan;`.
-macro_rules! for_each_reduction {
-    ($callback:ident, $T:ty) => {
-        $callback! {
-            /// The sum, with the error of pairwise summation. Integers and `bool` give 64 bits, and wrap.
-            sum sum_into() where [$T: Element] -> <$T as Element>::Total =
-                |node| monoid::<ops::Add, _, _>(node, 0.0, Finish::Keep, ANY_COUNT);
-            /// The product. Integers and `bool` give 64 bits, and wrap.
-            #[doc(alias = "prod")]
-            product product_into() where [$T: Element] -> <$T as Element>::Total =
-                |node| monoid::<ops::Mul, _, _>(node, 1.0, Finish::Keep, ANY_COUNT);
-            /// The arithmetic mean; that of no elements is an error.
-            #[doc(alias = "mse")]
-            mean mean_into() where [$T: Float] -> $T =
-                |node| monoid::<ops::Add, _, _>(node, 0.0, Finish::Mean, (1, "cannot take a mean in a {}×{} matrix: there are no elements to average"));
-            /// The squared deviations from the mean, divided by their number less `ddof`: 0 for a
-            /// population, 1 for a sample. Having no more than `ddof` elements is an error.
-            #[doc(alias = "var")]
-            variance variance_into(ddof: usize) where [$T: Float] -> $T = |node| Plan {
-                node: Cast::<<$T as Float>::Compute, _>::new(node),
-                fold: Moments::new(ddof),
-                needs: (ddof.saturating_add(1), "cannot take a variance in a {}×{} matrix: this ddof needs at least {} elements"),
-            };
-            /// The least element, or NaN if there is one. That of no elements is an error.
-            #[doc(alias = "amin")]
-            min min_into() where [$T: Ordered] -> $T =
-                |node| monoid::<ops::Minimum, _, _>(node, f32::INFINITY, Finish::Keep, (1, "cannot take a minimum in a {}×{} matrix: there are no elements to compare"));
-            /// The greatest element, or NaN if there is one. That of no elements is an error.
-            #[doc(alias = "amax")]
-            max max_into() where [$T: Ordered] -> $T =
-                |node| monoid::<ops::Maximum, _, _>(node, lowest::<$T>(), Finish::Keep, (1, "cannot take a maximum in a {}×{} matrix: there are no elements to compare"));
-            /// Whether some element is true, or is not zero.
-            any any_into() where [$T: Ordered] -> bool = |node| monoid::<ops::BitOr, _, _>(node, 0.0, Finish::Keep, ANY_COUNT);
-            /// Whether every element is true, or is not zero.
-            all all_into() where [$T: Ordered] -> bool = |node| monoid::<ops::BitAnd, _, _>(node, 1.0, Finish::Keep, ANY_COUNT);
-            /// The sum of the magnitudes.
-            norm_l1 norm_l1_into() where [$T: Inexact] -> Part<$T> =
-                |node| monoid::<ops::Add, _, _>(measured::<ops::Abs, _>(node), 0.0, Finish::Keep, ANY_COUNT);
-            /// The square root of the sum of the squared magnitudes. As in NumPy, the squares are
-            /// not scaled, so they must be in the range of the type that is computed in.
-            #[doc(alias = "norm", alias = "frobenius")]
-            norm_l2 norm_l2_into() where [$T: Inexact] -> Part<$T> =
-                |node| monoid::<ops::Add, _, _>(measured::<ops::NormSqr, _>(node), 0.0, Finish::Sqrt, ANY_COUNT);
-            /// The greatest magnitude; 0 for no elements.
-            norm_max norm_max_into() where [$T: Inexact] -> Part<$T> =
-                |node| monoid::<ops::Maximum, _, _>(measured::<ops::Abs, _>(node), 0.0, Finish::Keep, ANY_COUNT);
-        }
-    };
-}
-
-macro_rules! into_doc {
-    ($name:ident) => {
-        concat!(
-            "Writes [`",
-            stringify!($name),
-            "`](Self::",
-            stringify!($name),
-            ") into an existing matrix or view, without waiting for a GPU."
-        )
-    };
-}
-
-macro_rules! whole {
-    ($($(#[$doc:meta])* $name:ident $into:ident($($arg:ident: $type:ty)?) where [$($bound:tt)*] -> $out:ty = |$node:ident| $plan:expr;)*) => {$(
-        $(#[$doc])*
-        #[inline(always)]
-        fn $name(self $(, $arg: $type)?) -> Result<$out> where $($bound)* {
-            let source = self.expr();
-            let $node = source.node;
-            $plan.value(&source)
-        }
-
-        #[doc = into_doc!($name)]
-        #[inline(always)]
-        fn $into(self, $($arg: $type,)? target: impl AsViewMut<$out, Self::Device>) -> Result<()> where $($bound)* {
-            let source = self.expr();
-            let $node = source.node;
-            $plan.write::<_, _, _, Single, _>(&source, Axis::All, target)
-        }
-    )*};
-}
-
-macro_rules! along {
-    ($($(#[$doc:meta])* $name:ident $into:ident($($arg:ident: $type:ty)?) where [$($bound:tt)*] -> $out:ty = |$node:ident| $plan:expr;)*) => {$(
-        $(#[$doc])*
-        #[inline(always)]
-        pub fn $name(self $(, $arg: $type)?) -> Result<Matrix<$out, D, R>> where $($bound)* {
-            let $node = self.expr.node;
-            $plan.matrix(&self.expr, self.axis)
-        }
-
-        #[doc = into_doc!($name)]
-        #[inline(always)]
-        pub fn $into(self, $($arg: $type,)? target: impl AsViewMut<$out, D>) -> Result<()> where $($bound)* {
-            let $node = self.expr.node;
-            $plan.write::<_, _, _, R, _>(&self.expr, self.axis, target)
-        }
-    )*};
-}
 
 type Lines<A, R> =
     Along<<A as Elementwise>::Node, <A as Elementwise>::Device, <A as Elementwise>::Shape, R>;
@@ -153,20 +29,262 @@ type Lines<A, R> =
 /// # Errors
 /// Those of [`Expr::eval`]; a destination of the wrong size; too few elements where it says so.
 pub trait Reduce: Elementwise {
-    for_each_reduction!(whole, Self::Elem);
-
     /// Each row by itself; a reduction then gives `rows × 1`.
     #[doc(alias = "sum_cols", alias = "max_cols", alias = "sum_axis")]
     #[inline(always)]
     fn rowwise(self) -> Lines<Self, (<Self::Shape as Shape>::Rows, Const<1>)> {
-        Along { expr: self.expr(), axis: Axis::EachRow, result: PhantomData }
+        Along::new(self.expr(), Axis::EachRow)
     }
 
     /// Each column by itself; a reduction then gives `1 × cols`.
     #[doc(alias = "sum_rows", alias = "max_rows", alias = "mean_axis")]
     #[inline(always)]
     fn colwise(self) -> Lines<Self, (Const<1>, <Self::Shape as Shape>::Cols)> {
-        Along { expr: self.expr(), axis: Axis::EachColumn, result: PhantomData }
+        Along::new(self.expr(), Axis::EachColumn)
+    }
+
+    /// The sum, with the error of pairwise summation. Integers and `bool` give 64 bits, and wrap.
+    #[inline(always)]
+    fn sum(self) -> Result<<Self::Elem as Element>::Total>
+    where
+        Self::Elem: Element,
+    {
+        plans::sum(self.expr()).value()
+    }
+
+    /// Writes [`sum`](Self::sum) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn sum_into(
+        self,
+        target: impl AsViewMut<<Self::Elem as Element>::Total, Self::Device>,
+    ) -> Result<()>
+    where
+        Self::Elem: Element,
+    {
+        plans::sum(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The product. Integers and `bool` give 64 bits, and wrap.
+    #[doc(alias = "prod")]
+    #[inline(always)]
+    fn product(self) -> Result<<Self::Elem as Element>::Total>
+    where
+        Self::Elem: Element,
+    {
+        plans::product(self.expr()).value()
+    }
+
+    /// Writes [`product`](Self::product) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn product_into(
+        self,
+        target: impl AsViewMut<<Self::Elem as Element>::Total, Self::Device>,
+    ) -> Result<()>
+    where
+        Self::Elem: Element,
+    {
+        plans::product(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The arithmetic mean; that of no elements is an error.
+    #[doc(alias = "mse")]
+    #[inline(always)]
+    fn mean(self) -> Result<Self::Elem>
+    where
+        Self::Elem: Float,
+    {
+        plans::mean(self.expr()).value()
+    }
+
+    /// Writes [`mean`](Self::mean) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn mean_into(self, target: impl AsViewMut<Self::Elem, Self::Device>) -> Result<()>
+    where
+        Self::Elem: Float,
+    {
+        plans::mean(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The squared deviations from the mean, divided by their number less `ddof`: 0 for a
+    /// population, 1 for a sample. Having no more than `ddof` elements is an error.
+    #[doc(alias = "var")]
+    #[inline(always)]
+    fn variance(self, ddof: usize) -> Result<Self::Elem>
+    where
+        Self::Elem: Float,
+    {
+        plans::variance(self.expr(), ddof).value()
+    }
+
+    /// Writes [`variance`](Self::variance) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn variance_into(
+        self,
+        ddof: usize,
+        target: impl AsViewMut<Self::Elem, Self::Device>,
+    ) -> Result<()>
+    where
+        Self::Elem: Float,
+    {
+        plans::variance(self.expr(), ddof).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The standard deviation: the square root of [`variance`](Self::variance), even where that
+    /// does not fit the type.
+    #[doc(alias = "stddev")]
+    #[inline(always)]
+    fn std(self, ddof: usize) -> Result<Self::Elem>
+    where
+        Self::Elem: Float,
+    {
+        plans::std(self.expr(), ddof).value()
+    }
+
+    /// Writes [`std`](Self::std) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn std_into(self, ddof: usize, target: impl AsViewMut<Self::Elem, Self::Device>) -> Result<()>
+    where
+        Self::Elem: Float,
+    {
+        plans::std(self.expr(), ddof).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The least element, or NaN if there is one. That of no elements is an error.
+    #[doc(alias = "amin")]
+    #[inline(always)]
+    fn min(self) -> Result<Self::Elem>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::min(self.expr()).value()
+    }
+
+    /// Writes [`min`](Self::min) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn min_into(self, target: impl AsViewMut<Self::Elem, Self::Device>) -> Result<()>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::min(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The greatest element, or NaN if there is one. That of no elements is an error.
+    #[doc(alias = "amax")]
+    #[inline(always)]
+    fn max(self) -> Result<Self::Elem>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::max(self.expr()).value()
+    }
+
+    /// Writes [`max`](Self::max) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn max_into(self, target: impl AsViewMut<Self::Elem, Self::Device>) -> Result<()>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::max(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// Whether some element is true, or is not zero.
+    #[inline(always)]
+    fn any(self) -> Result<bool>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::any(self.expr()).value()
+    }
+
+    /// Writes [`any`](Self::any) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn any_into(self, target: impl AsViewMut<bool, Self::Device>) -> Result<()>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::any(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// Whether every element is true, or is not zero.
+    #[inline(always)]
+    fn all(self) -> Result<bool>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::all(self.expr()).value()
+    }
+
+    /// Writes [`all`](Self::all) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn all_into(self, target: impl AsViewMut<bool, Self::Device>) -> Result<()>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::all(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The sum of the magnitudes.
+    #[inline(always)]
+    fn norm_l1(self) -> Result<<Self::Elem as Number>::Real>
+    where
+        Self::Elem: Inexact,
+    {
+        plans::norm_l1(self.expr()).value()
+    }
+
+    /// Writes [`norm_l1`](Self::norm_l1) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn norm_l1_into(
+        self,
+        target: impl AsViewMut<<Self::Elem as Number>::Real, Self::Device>,
+    ) -> Result<()>
+    where
+        Self::Elem: Inexact,
+    {
+        plans::norm_l1(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The square root of the sum of the squared magnitudes, even where those do not fit the type.
+    #[doc(alias = "norm", alias = "frobenius")]
+    #[inline(always)]
+    fn norm_l2(self) -> Result<<Self::Elem as Number>::Real>
+    where
+        Self::Elem: Inexact,
+    {
+        plans::norm_l2(self.expr()).value()
+    }
+
+    /// Writes [`norm_l2`](Self::norm_l2) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn norm_l2_into(
+        self,
+        target: impl AsViewMut<<Self::Elem as Number>::Real, Self::Device>,
+    ) -> Result<()>
+    where
+        Self::Elem: Inexact,
+    {
+        plans::norm_l2(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The greatest magnitude; 0 for no elements.
+    #[inline(always)]
+    fn norm_max(self) -> Result<<Self::Elem as Number>::Real>
+    where
+        Self::Elem: Inexact,
+    {
+        plans::norm_max(self.expr()).value()
+    }
+
+    /// Writes [`norm_max`](Self::norm_max) into an existing 1×1 matrix or view.
+    #[inline(always)]
+    fn norm_max_into(
+        self,
+        target: impl AsViewMut<<Self::Elem as Number>::Real, Self::Device>,
+    ) -> Result<()>
+    where
+        Self::Elem: Inexact,
+    {
+        plans::norm_max(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The row and column of the first NaN, else of the first least element.
@@ -175,21 +293,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        let source = self.expr();
-        place(locate::<ops::Less, _>(source.node, f32::INFINITY).value(&source)?, &source)
-    }
-
-    /// The row and column of the first NaN, else of the first greatest element.
-    #[inline(always)]
-    fn argmax(self) -> Result<(usize, usize)>
-    where
-        Self::Elem: Ordered,
-    {
-        let source = self.expr();
-        place(
-            locate::<ops::Greater, _>(source.node, lowest::<Self::Elem>()).value(&source)?,
-            &source,
-        )
+        plans::argmin(self.expr()).place()
     }
 
     /// Writes [`argmin`](Self::argmin), as `row * cols + col`, into an existing 1×1 matrix or view.
@@ -198,12 +302,16 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        let source = self.expr();
-        locate::<ops::Less, _>(source.node, f32::INFINITY).write::<_, _, _, Single, _>(
-            &source,
-            Axis::All,
-            target,
-        )
+        plans::argmin(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+    }
+
+    /// The row and column of the first NaN, else of the first greatest element.
+    #[inline(always)]
+    fn argmax(self) -> Result<(usize, usize)>
+    where
+        Self::Elem: Ordered,
+    {
+        plans::argmax(self.expr()).place()
     }
 
     /// Writes [`argmax`](Self::argmax), as `row * cols + col`, into an existing 1×1 matrix or view.
@@ -212,12 +320,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        let source = self.expr();
-        locate::<ops::Greater, _>(source.node, lowest::<Self::Elem>()).write::<_, _, _, Single, _>(
-            &source,
-            Axis::All,
-            target,
-        )
+        plans::argmax(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The sum of the element-wise products. Nothing is conjugated; integers multiply in 64 bits.
@@ -230,12 +333,10 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Number,
     {
-        let source: Expr<_, Self::Device, Self::Shape> =
-            products(self.expr().node, other.into_node());
-        monoid::<ops::Add, _, _>(source.node, 0.0, Finish::Keep, ANY_COUNT).value(&source)
+        plans::dot(self.expr(), other.into_node()).value()
     }
 
-    #[doc = into_doc!(dot)]
+    /// Writes [`dot`](Self::dot) into an existing 1×1 matrix or view.
     #[inline(always)]
     fn dot_into(
         self,
@@ -245,62 +346,12 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Number,
     {
-        let source: Expr<_, Self::Device, Self::Shape> =
-            products(self.expr().node, other.into_node());
-        monoid::<ops::Add, _, _>(source.node, 0.0, Finish::Keep, ANY_COUNT)
-            .write::<_, _, _, Single, _>(&source, Axis::All, target)
+        plans::dot(self.expr(), other.into_node()).write(
+            Axis::All,
+            target,
+            Fits::<Single, _>::CHECKED,
+        )
     }
 }
 
 impl<A: Elementwise> Reduce for A {}
-
-#[inline(always)]
-fn place<N: Node, D: Backend, S: Shape>(
-    index: u64,
-    source: &Expr<N, D, S>,
-) -> Result<(usize, usize)> {
-    let cols = source.locate()?.1.dims().1;
-    Ok((index as usize / cols, index as usize % cols))
-}
-
-/// # Errors
-/// As for [`Reduce`].
-impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
-    for_each_reduction!(along, N::Elem);
-
-    along! {
-        /// The index of the first NaN, else of the first least element.
-        argmin argmin_into() where [N::Elem: Ordered] -> u64 = |node| locate::<ops::Less, _>(node, f32::INFINITY);
-        /// The index of the first NaN, else of the first greatest element.
-        argmax argmax_into() where [N::Elem: Ordered] -> u64 = |node| locate::<ops::Greater, _>(node, lowest::<N::Elem>());
-    }
-
-    /// The sum of the element-wise products, as in [`Reduce::dot`].
-    #[inline(always)]
-    pub fn dot(
-        self,
-        other: impl Operand<N::Elem, D, S>,
-    ) -> Result<Matrix<<N::Elem as Element>::Total, D, R>>
-    where
-        N::Elem: Number,
-    {
-        let source: Expr<_, D, S> = products(self.expr.node, other.into_node());
-        monoid::<ops::Add, _, _>(source.node, 0.0, Finish::Keep, ANY_COUNT)
-            .matrix(&source, self.axis)
-    }
-
-    #[doc = into_doc!(dot)]
-    #[inline(always)]
-    pub fn dot_into(
-        self,
-        other: impl Operand<N::Elem, D, S>,
-        target: impl AsViewMut<<N::Elem as Element>::Total, D>,
-    ) -> Result<()>
-    where
-        N::Elem: Number,
-    {
-        let source: Expr<_, D, S> = products(self.expr.node, other.into_node());
-        monoid::<ops::Add, _, _>(source.node, 0.0, Finish::Keep, ANY_COUNT)
-            .write::<_, _, _, R, _>(&source, self.axis, target)
-    }
-}

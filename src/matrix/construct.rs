@@ -47,7 +47,10 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// A matrix of zeros, or of `false`.
     #[inline]
     pub fn zeros(device: &D, shape: S) -> Result<Self> {
-        Self::full(device, shape, T::NIL)
+        match device.allocate_zeros::<T, S>(shape) {
+            Some(storage) => Ok(Self { storage, shape, device: device.clone() }),
+            None => Self::full(device, shape, T::NIL),
+        }
     }
 
     /// A matrix of ones, or of `true`.

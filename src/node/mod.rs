@@ -10,7 +10,7 @@ mod pass;
 
 pub use branch::{Binary, Cast, Select, Ternary, Test, Unary};
 
-pub use fold::{Axis, Finish, Fold, Locate, Moments, Monoid};
+pub use fold::{Axis, Fold, Reduction};
 pub use leaf::{Current, Leaf, Position, Scalar};
 pub use pass::{Pass, check_pass, for_each_source};
 

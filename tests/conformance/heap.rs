@@ -9,6 +9,8 @@ suite!(
     impossible_sizes_are_errors,
     a_large_static_shape_needs_no_stack,
     long_sums_do_not_stall,
+    a_long_running_sum_follows_its_order,
+    large_zeros_are_zero_in_used_memory,
     large_reductions_of_each_shape_are_exact,
     large_products_cover_each_block,
     empty_matrices_may_have_one_huge_dimension,
@@ -116,6 +118,29 @@ fn long_sums_do_not_stall<D: Backend>(device: &D) -> Result<()> {
         tenths.rowwise().cumsum()?.to_vec()?[999_999],
     ] {
         assert!((total / 1e5 - 1.0).abs() < 5e-6, "{total}");
+    }
+    Ok(())
+}
+
+/// It has four levels.
+fn a_long_running_sum_follows_its_order<D: Backend>(device: &D) -> Result<()> {
+    let (mut random, dims) = (fastrand::Rng::with_seed(8), (2, 70_000));
+    let x = Matrix::from_fn(device, dims, |_, _| random.f32())?;
+    let (sums, terms) = (x.rowwise().cumsum()?.to_vec()?, x.cast::<f64>().eval()?.to_vec()?);
+    let expected = terms.chunks(dims.1).flat_map(crate::conformance::hard::running_sums::<f32>);
+    assert!(sums.into_iter().map(f64::from).eq(expected));
+    Ok(())
+}
+
+fn large_zeros_are_zero_in_used_memory<D: Backend>(device: &D) -> Result<()> {
+    for cols in [300, 2000, 300] {
+        drop(Matrix::<f32, D>::ones(device, (200, cols))?);
+        assert!(
+            Matrix::<f32, D>::zeros(device, (200, cols))?
+                .to_vec()?
+                .iter()
+                .all(|x| x.to_bits() == 0)
+        );
     }
     Ok(())
 }

@@ -3,6 +3,8 @@
 
 #[path = "../conformance/formulas.rs"]
 mod formulas;
+#[path = "../conformance/hard.rs"]
+mod hard;
 #[macro_use]
 #[path = "../conformance/macros.rs"]
 mod macros;
@@ -16,6 +18,7 @@ mod halves;
 #[cfg(all(feature = "half", feature = "stack"))]
 mod instructions;
 mod layouts;
+mod reductions;
 mod threads;
 
 use fusemat::device::{Cpu, SimdLevel};

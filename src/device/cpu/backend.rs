@@ -1,19 +1,16 @@
 //! The primitives of [`Cpu`].
 
-use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use std::vec::Vec;
 
 use super::kernel::{Rows, Stream, Tile};
-use super::simd::{self, Loop};
 use super::walk::{self, Job, MAX_STREAMS};
-use super::{Cpu, Heap, columns, product, reduce, threads};
+use super::{Cpu, Heap, columns, product, reduce, scan, simd, threads};
 use crate::device::backend::{Backend, Host, Primitives, Product};
-use crate::device::host::{host_primitives, lines};
-use crate::element::op::Machine;
+use crate::device::host::host_primitives;
 use crate::element::{Element, Float, Number};
 use crate::error::Result;
-use crate::node::{Axis, Fold, Node, Pass, Step, Visitor, for_each_source};
+use crate::node::{Axis, Node, Pass, Reduction, Step, Visitor, for_each_source};
 use crate::region::Region;
 use crate::shape::{Shape, check_length};
 
@@ -26,6 +23,11 @@ impl Primitives for Cpu {
     #[inline]
     unsafe fn allocate<T: Element, S: Shape>(&self, shape: S) -> Result<Heap<T>> {
         Heap::uninit(shape.dims())
+    }
+
+    #[inline]
+    fn allocate_zeros<T: Element, S: Shape>(&self, shape: S) -> Option<Heap<T>> {
+        Heap::zeros(shape.dims())
     }
 
     #[inline(always)]
@@ -55,8 +57,8 @@ impl Primitives for Cpu {
         Ok(())
     }
 
-    #[inline]
-    unsafe fn reduce<N: Node, F: Fold<In = N::Elem>>(
+    #[inline(always)]
+    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
         &self,
         node: &N,
         dims: (usize, usize),
@@ -64,33 +66,28 @@ impl Primitives for Cpu {
         axis: Axis,
         target: Region,
     ) -> Result<()> {
-        let (pass, unused) = ((*node, ()), [Region::dense(core::ptr::null::<N::Elem>(), dims)]);
-        let cost = if N::PLAIN {
-            2 * size_of::<F::Summary>()
-        } else {
-            N::COST + 3 * size_of::<F::Summary>()
-        };
         // SAFETY: the caller's promise.
-        let work = |job: Job<'_>| unsafe { reduce::run(job, cost, N::PLAIN, *fold, axis, target) };
-        if const { N::SOURCES < FEW } {
-            with_job::<_, FEW>(&pass, &unused, work)
-        } else {
-            with_job::<_, MAX_STREAMS>(&pass, &unused, work)
+        unsafe {
+            match reduce::at_once(node, dims, fold, axis) {
+                Some(result) => target.element::<F::Out>(0, 0).write(result),
+                None => reduce_job(&(*node, ()), dims, *fold, axis, &{ target }),
+            }
         }
         Ok(())
     }
 
-    unsafe fn cumsum<T: Number>(&self, lines: Region) -> Result<()> {
-        // SAFETY: the caller's promise covers each part.
-        share_lines(lines, 200, |part| unsafe { lines::cumsum::<T>(part) });
-        Ok(())
+    unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { scan::run::<T>((source, lines), 100, scan::cumsum::<T>()) }
     }
 
-    unsafe fn softmax<T: Float>(&self, lines: Region, log: bool) -> Result<()> {
-        let softmax = simd::dispatch::<Softmax<T>>();
-        // SAFETY: the caller's promise covers each part.
-        share_lines(lines, T::KIND.cost(40), |part| unsafe { softmax(&(part, log)) });
-        Ok(())
+    unsafe fn softmax<T: Float, const LOG: bool>(
+        &self,
+        source: Region,
+        lines: Region,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { scan::run::<T>((source, lines), T::KIND.cost(40), scan::softmax::<T, LOG>()) }
     }
 
     unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
@@ -137,6 +134,27 @@ unsafe fn run<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region]) {
         } else {
             with_job::<P, ROOM>(pass, targets, |job| walk::run(job, P::COST));
         }
+    }
+}
+
+/// # Safety
+/// As for `Primitives::reduce`.
+#[inline(never)]
+unsafe fn reduce_job<N: Node, F: Reduction<In = N::Elem>>(
+    pass: &(N, ()),
+    dims: (usize, usize),
+    fold: F,
+    axis: Axis,
+    target: &Region,
+) {
+    let unused = [Region::dense(core::ptr::null::<N::Elem>(), dims)];
+    let cost = if N::PLAIN { None } else { Some(N::COST) };
+    // SAFETY: the caller's promise.
+    let work = |job: Job<'_>| unsafe { reduce::run(job, cost, fold, axis, target) };
+    if const { N::SOURCES < FEW } {
+        with_job::<_, FEW>(pass, &unused, work)
+    } else {
+        with_job::<_, MAX_STREAMS>(pass, &unused, work)
     }
 }
 
@@ -187,23 +205,4 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl
         rows: targets[0].rows,
         cols: targets[0].cols,
     });
-}
-
-/// Shares the rows of a region, whose elements each cost `cost`, between threads.
-fn share_lines(lines: Region, cost: usize, work: impl Fn(Region) + Sync) {
-    threads::share(lines.rows, 1, lines.len().saturating_mul(cost), &|rows| {
-        work(lines.part(rows, 0..lines.cols))
-    });
-}
-
-struct Softmax<T>(PhantomData<T>);
-
-impl<T: Float> Loop for Softmax<T> {
-    type Args = (Region, bool);
-
-    #[inline(always)]
-    unsafe fn run<M: Machine>(&(lines, log): &(Region, bool)) {
-        // SAFETY: the caller keeps the conditions of `Primitives::softmax`.
-        unsafe { lines::softmax::<T, M>(lines, log) }
-    }
 }

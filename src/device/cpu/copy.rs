@@ -8,6 +8,7 @@ use core::mem::MaybeUninit;
 use super::kernel::Stream;
 use super::simd::{self, Loop};
 use super::transpose::transpose;
+use crate::device::layout::Strided;
 use crate::element::op::Machine;
 
 /// How many bytes past its last row [`gather`] may write.

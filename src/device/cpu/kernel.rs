@@ -8,6 +8,7 @@ use core::ptr;
 
 use super::columns;
 use super::simd::{Compiled, Loop};
+use crate::device::layout::Strided;
 use crate::element::Element;
 use crate::element::op::Machine;
 use crate::node::{Cursor, Pass};
@@ -58,21 +59,21 @@ impl Stream {
         Self { row_step: self.col_step, col_step: self.row_step, ..*self }
     }
 
-    /// Whether rows of `cols` elements can be taken as one long row.
-    #[inline(always)]
-    pub fn rows_follow_on(&self, cols: usize) -> bool {
-        self.col_step.checked_mul(cols as isize) == Some(self.row_step)
-    }
-
-    /// Whether its neighbours in memory are in the next row, as in a transposed matrix.
-    #[inline(always)]
-    pub fn reads_down(&self) -> bool {
-        self.row_step != 0 && self.row_step.unsigned_abs() < self.col_step.unsigned_abs()
-    }
-
     #[inline(always)]
     pub fn has_dense_rows(&self) -> bool {
         self.col_step == self.size as isize || self.size == 0
+    }
+}
+
+impl Strided for Stream {
+    #[inline(always)]
+    fn steps(&self) -> (isize, isize) {
+        (self.row_step, self.col_step)
+    }
+
+    #[inline(always)]
+    fn transpose(&mut self) {
+        *self = self.transposed();
     }
 }
 

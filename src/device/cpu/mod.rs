@@ -15,6 +15,7 @@ cfg_if::cfg_if! {
         mod kernel;
         mod product;
         mod reduce;
+        mod scan;
         mod simd;
         mod stage;
         mod storage;

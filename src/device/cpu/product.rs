@@ -22,7 +22,7 @@ const PART: usize = 256;
 pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
     let Product { a, b, c, .. } = *product;
     let work = c.len().saturating_mul(a.cols).saturating_mul(size_of::<T>()) / 4 * 3;
-    let threads = if threads::may_share(work) { rayon::current_num_threads() } else { 1 };
+    let threads = threads::count_for(work);
     let multiply: Compiled<Product<T>> = if const {
         matches!(T::KIND, Kind::F32 | Kind::F64 | Kind::C32 | Kind::C64)
     } {

@@ -94,6 +94,12 @@ macro_rules! level {
 
 level!(Baseline, fma Portable::FMA, f16c false);
 
+/// A loop that seldom runs, and so is compiled only once.
+#[inline(always)]
+pub(super) fn baseline<R: Loop>() -> Compiled<R::Args> {
+    Baseline::run::<R>
+}
+
 cfg_if::cfg_if! {
     if #[cfg(target_arch = "x86_64")] {
         level!(Avx2, fma true, f16c true, "avx2,fma,f16c");

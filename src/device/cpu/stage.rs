@@ -7,6 +7,7 @@ use super::columns;
 use super::copy::{self, SLACK};
 use super::kernel::{Kernel, Stream};
 use super::walk::{Job, MAX_STREAMS, pieces};
+use crate::device::layout::Strided;
 
 /// The cost of copying one element, in the units of `Kind::cost`.
 pub(super) const COST: usize = 16;

@@ -1,6 +1,8 @@
 //! The memory of a [`Cpu`](super::Cpu) matrix.
 
 use core::mem::{self, ManuallyDrop, MaybeUninit};
+use core::ptr::NonNull;
+use std::alloc::{Layout, alloc_zeroed};
 use std::vec::Vec;
 
 use crate::element::Element;
@@ -8,6 +10,8 @@ use crate::error::Result;
 use crate::shape::{element_count, reserve};
 
 const CACHE_LINE: usize = 64;
+/// The bytes from which an allocator may take new pages.
+const MAPPED: usize = 128 << 10;
 
 /// A vector whose elements from `start` on are the matrix.
 ///
@@ -25,12 +29,35 @@ impl<T: Element> Heap<T> {
         let count = element_count::<T>(dims)?;
         let per_line = CACHE_LINE / size_of::<T>();
         let slack = if count > per_line { per_line } else { 0 };
-        let mut buffer = reserve::<MaybeUninit<T>>(dims, slack)?;
+        Ok(Self::aligned(reserve(dims, slack)?, count, slack))
+    }
+
+    /// The system's new pages are zeros already, and cost nothing until they are used. It is `None`
+    /// for a small matrix, and where there is no room.
+    #[inline]
+    pub(super) fn zeros(dims: (usize, usize)) -> Option<Self> {
+        let count = dims.0.checked_mul(dims.1).filter(|&count| count >= MAPPED / size_of::<T>())?;
+        let slack = CACHE_LINE / size_of::<T>();
+        let layout = Layout::array::<T>(count.checked_add(slack)?).ok()?;
+        // SAFETY: the layout is not empty, and is that of a vector with this capacity.
+        let buffer = unsafe {
+            Vec::from_raw_parts(
+                NonNull::new(alloc_zeroed(layout))?.as_ptr().cast(),
+                0,
+                count + slack,
+            )
+        };
+        Some(Self::aligned(buffer, count, slack))
+    }
+
+    #[inline]
+    fn aligned(mut buffer: Vec<MaybeUninit<T>>, count: usize, slack: usize) -> Self {
+        debug_assert!(buffer.capacity() >= count + slack);
         let start = buffer.as_ptr().align_offset(CACHE_LINE).min(slack);
         // SAFETY: that is within the capacity, and `MaybeUninit` needs no value.
         unsafe { buffer.set_len(start + count) };
         ask_for_huge_pages(&mut buffer);
-        Ok(Self { buffer, start })
+        Self { buffer, start }
     }
 
     #[inline(always)]

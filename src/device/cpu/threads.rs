@@ -180,6 +180,12 @@ pub(super) fn may_share(work: usize) -> bool {
     work >= MIN_SHARED_WORK && has_pool() && rayon::current_num_threads() > 1
 }
 
+/// How many threads may take part in that much work.
+#[inline]
+pub(super) fn count_for(work: usize) -> usize {
+    if may_share(work) { rayon::current_num_threads() } else { 1 }
+}
+
 /// Starts the global pool if it is needed. Left to itself, rayon panics if the system refuses.
 fn has_pool() -> bool {
     static GLOBAL: LazyLock<bool> = LazyLock::new(|| {

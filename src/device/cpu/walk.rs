@@ -1,11 +1,12 @@
 //! Turns any layout into calls of a kernel, on one thread or several.
 
-use core::mem::{self, MaybeUninit};
+use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::kernel::{Kernel, Stream, Tile};
 use super::stage::{self, Route};
 use super::threads;
+use crate::device::layout::{self, Strided};
 
 /// The most destinations and sources that one pass can have.
 pub(super) const MAX_STREAMS: usize = 256;
@@ -29,25 +30,6 @@ pub(super) struct Job<'a> {
 unsafe impl Sync for Job<'_> {}
 
 impl Job<'_> {
-    /// Chooses the longest rows that the destination allows. Positions are independent, so their
-    /// order is free.
-    fn lengthen_rows(&mut self) {
-        let target = self.streams[0];
-        let by_columns = target.row_step.unsigned_abs() < target.col_step.unsigned_abs();
-        if self.rows > 1 && (self.cols == 1 || by_columns) {
-            mem::swap(&mut self.rows, &mut self.cols);
-            self.streams.iter_mut().for_each(|stream| *stream = stream.transposed());
-        }
-        self.join_rows();
-    }
-
-    /// Makes one row of all, if each stream's rows follow on from each other.
-    pub fn join_rows(&mut self) {
-        if self.streams.iter().all(|stream| stream.rows_follow_on(self.cols)) {
-            (self.rows, self.cols) = (1, self.rows * self.cols);
-        }
-    }
-
     /// Computes a part into dense memory, in place of the job's one destination.
     ///
     /// # Safety
@@ -60,8 +42,8 @@ impl Job<'_> {
         // SAFETY: that many entries were just written.
         let streams = unsafe { table[..self.streams.len()].assume_init_mut() };
         streams[0] = Stream::dense(buffer, cols.len(), streams[0].size);
-        let mut part = Job { streams, rows: rows.len(), cols: cols.len(), ..*self };
-        part.lengthen_rows();
+        let (rows, cols) = layout::lengthen_rows(streams, (rows.len(), cols.len()));
+        let part = Job { streams, rows, cols, ..*self };
         // SAFETY: the caller's promise.
         unsafe { part.run_part(0..part.rows, 0..part.cols) }
     }
@@ -119,7 +101,7 @@ pub(super) unsafe fn run(mut job: Job<'_>, cost: usize) {
     if job.rows == 0 || job.cols == 0 {
         return;
     }
-    job.lengthen_rows();
+    (job.rows, job.cols) = layout::lengthen_rows(job.streams, (job.rows, job.cols));
     let (job, rows, cols) = (&job, job.rows, job.cols);
     // Starting a row costs the kernel about as much as 16 more elements, and a copy as 4.
     let work = |per_row: usize, staged: usize| {

@@ -1,18 +1,20 @@
 //! The primitives of both GPU back ends.
 
 use super::runtime::Queue;
+use crate::element::Element;
 use crate::error::Result;
+use crate::node::Leaf;
 use crate::region::Region;
 
 /// Makes a back end of a transparent wrapper around a [`Queue`].
 macro_rules! gpu_backend {
     ($name:ident) => {
         const _: () = {
-            use $crate::device::gpu::{Buffer, Gpu, Queue, Scan, sealed};
+            use $crate::device::gpu::{Buffer, Gpu, Queue, sealed};
             use $crate::device::{Backend, Device, Primitives, Product, Stats};
             use $crate::element::{Element, Float, Number};
             use $crate::error::Result;
-            use $crate::node::{Axis, Fold, Node, Pass};
+            use $crate::node::{Axis, Node, Pass, Reduction};
             use $crate::region::Region;
             use $crate::shape::{Shape, element_count};
 
@@ -82,7 +84,7 @@ macro_rules! gpu_backend {
                     unsafe { self.0.run_pass(pass, targets) }
                 }
 
-                unsafe fn reduce<N: Node, F: Fold<In = N::Elem>>(
+                unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
                     &self,
                     node: &N,
                     dims: (usize, usize),
@@ -94,14 +96,24 @@ macro_rules! gpu_backend {
                     unsafe { self.0.reduce(node, dims, fold, axis, target) }
                 }
 
-                unsafe fn cumsum<T: Number>(&self, lines: Region) -> Result<()> {
+                unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe { self.0.scan(lines, Scan::Cumsum) }
+                    unsafe {
+                        self.0.fill_from::<T>(source, lines).and_then(|()| self.0.cumsum(lines))
+                    }
                 }
 
-                unsafe fn softmax<T: Float>(&self, lines: Region, log: bool) -> Result<()> {
+                unsafe fn softmax<T: Float, const LOG: bool>(
+                    &self,
+                    source: Region,
+                    lines: Region,
+                ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe { self.0.scan(lines, Scan::Softmax { log }) }
+                    unsafe {
+                        self.0
+                            .fill_from::<T>(source, lines)
+                            .and_then(|()| self.0.softmax(lines, LOG))
+                    }
                 }
 
                 unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
@@ -159,6 +171,22 @@ macro_rules! gpu_backend {
 pub(in crate::device) use gpu_backend;
 
 impl Queue {
+    /// Copies what a kernel will work on in place, unless it is there.
+    ///
+    /// # Safety
+    /// As for [`Primitives::cumsum`](crate::device::Primitives::cumsum).
+    pub(in crate::device) unsafe fn fill_from<T: Element>(
+        &self,
+        source: Region,
+        lines: Region,
+    ) -> Result<()> {
+        if source == lines {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise; equal sizes are all that this pass checks.
+        unsafe { self.run_pass(&(Leaf::<T>::new(source), ()), &[lines]) }
+    }
+
     /// # Safety
     /// As for [`Primitives::run_pass`](crate::device::Primitives::run_pass).
     pub(in crate::device) unsafe fn run_pass(

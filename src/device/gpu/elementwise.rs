@@ -7,6 +7,7 @@ use super::program::{Program, Structure};
 use super::render::{self, Access, TILE, Variant};
 use super::runtime::Queue;
 use super::{Arg, Grid};
+use crate::device::layout;
 use crate::element::Kind;
 use crate::error::Result;
 use crate::region::Region;
@@ -17,23 +18,6 @@ const GROUP: usize = 256;
 const SPAN: usize = 1 << 14;
 /// The most sources that go through local memory; OpenCL promises only 32 KiB of it.
 const MAX_TILED: usize = 4;
-
-/// Makes the rows as long as the layouts allow, and puts the first destination's adjacent
-/// elements in them.
-fn lengthen_rows(matrices: &mut [Region]) {
-    let first = matrices[0];
-    if first.rows > 1
-        && (first.cols == 1 || first.row_stride.unsigned_abs() < first.col_stride.unsigned_abs())
-    {
-        matrices.iter_mut().for_each(|matrix| *matrix = matrix.transposed());
-    }
-    if matrices.iter().all(Region::is_dense) {
-        for matrix in matrices {
-            *matrix =
-                Region { rows: 1, cols: matrix.len(), row_stride: 0, col_stride: 1, ..*matrix };
-        }
-    }
-}
 
 /// The variant for dense rows. A GPU moves 16 bytes at once. A processor's compiler vectorises a
 /// plain loop better than we could, unless the loop calls functions.
@@ -120,7 +104,9 @@ pub unsafe fn run(queue: &Queue, program: &mut Program) -> Result<()> {
     if program.matrices[0].is_empty() {
         return Ok(());
     }
-    lengthen_rows(&mut program.matrices);
+    let dims = program.matrices[0].dims();
+    let (rows, cols) = layout::lengthen_rows(&mut program.matrices, dims);
+    program.matrices.iter_mut().for_each(|matrix| *matrix = Region { rows, cols, ..*matrix });
     let mut variant = choose(queue, program);
     let Program { structure, matrices, scalars, args } = program;
 
@@ -139,7 +125,6 @@ pub unsafe fn run(queue: &Queue, program: &mut Program) -> Result<()> {
         variant.access = Access::Strided;
         kernel = find(variant)?;
     }
-    let (rows, cols) = matrices[0].dims();
     let (grid, span) = shape(variant, (rows, cols), kernel.group_size);
     args[..4]
         .copy_from_slice(&[rows, cols, span[1], span[0]].map(|number| Arg::index(number as isize)));

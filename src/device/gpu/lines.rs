@@ -1,4 +1,4 @@
-//! Launches the kernels that work along lines: reductions, running sums, softmax, and moving rows.
+//! Launches the kernels that work along lines: reductions, softmax, and moving rows.
 //!
 //! The unsafe functions here ask what the primitives of the same names ask.
 
@@ -7,13 +7,19 @@ use std::vec::Vec;
 
 use super::buffer::{block_of, matrix_args, uses};
 use super::program::Program;
-use super::render::{self, LINE_GROUP, RUN, SUMMARY_BYTES, Scan};
+use super::render::{self, LINE_GROUP, RUN, SUMMARY_BYTES};
 use super::runtime::{Kernel, Queue, Use};
 use super::{Arg, Grid};
+use crate::device::layout::{self, Strided};
 use crate::error::Result;
 use crate::node::fold::Recipe;
-use crate::node::{Axis, Fold, Node};
+use crate::node::{Axis, Node, Reduction};
 use crate::region::Region;
+
+/// PoCL compiles a kernel again for each group size, and runs a plain loop fastest.
+pub(super) fn group_size(queue: &Queue, kernel: &Kernel) -> usize {
+    if queue.driver().facts().info.is_cpu { 1 } else { kernel.group_size.min(LINE_GROUP) }
+}
 
 /// How a group's work-items divide some lines of one length between them.
 struct Teams {
@@ -26,9 +32,7 @@ struct Teams {
 
 impl Teams {
     fn new(queue: &Queue, kernel: &Kernel, lines: usize, len: usize, together: bool) -> Self {
-        // PoCL compiles a kernel again for each group size, and runs a plain loop fastest.
-        let group =
-            if queue.driver().facts().info.is_cpu { 1 } else { kernel.group_size.min(LINE_GROUP) };
+        let group = group_size(queue, kernel);
         let useful = len.div_ceil(4).min(group).next_power_of_two();
         let width = if together {
             useful
@@ -52,11 +56,11 @@ impl Teams {
 }
 
 fn runs_along_rows(region: &Region) -> bool {
-    region.rows == 1 || region.col_stride.unsigned_abs() <= region.row_stride.unsigned_abs()
+    region.rows == 1 || !region.reads_down()
 }
 
 impl Queue {
-    pub(in crate::device) unsafe fn reduce<N: Node, F: Fold>(
+    pub(in crate::device) unsafe fn reduce<N: Node, F: Reduction>(
         &self,
         node: &N,
         dims: (usize, usize),
@@ -84,11 +88,12 @@ impl Queue {
         if axis == Axis::EachColumn {
             matrices.iter_mut().for_each(|matrix| *matrix = matrix.transposed());
         }
-        // All of a matrix is one line, which wraps to the next row unless it is dense.
-        let wraps = axis == Axis::All && !matrices[1..].iter().all(Region::is_dense);
-        if axis == Axis::All && !wraps {
-            matrices[1..].iter_mut().for_each(|matrix| matrix.col_stride = 1);
-        }
+        let (sources, indexed) = (&mut matrices[1..], matches!(recipe, Recipe::Locate { .. }));
+        let turned = axis == Axis::All && layout::lies_transposed(sources, dims);
+        let dims = if turned { layout::transpose_all(sources, dims) } else { dims };
+        // All of a matrix is one line, which wraps to the next row unless that follows on.
+        let renumbered = turned && indexed;
+        let wraps = renumbered || axis == Axis::All && layout::join_rows(sources, dims).0 > 1;
         let together = axis == Axis::All || runs_along_rows(&matrices[1]);
 
         // The first nine change from launch to launch.
@@ -96,7 +101,7 @@ impl Queue {
         args.extend(
             [if wraps { dims.1 } else { 0 }, count, ddof].map(|number| Arg::index(number as isize)),
         );
-        args.push(Arg::of(&start.to_ne_bytes()));
+        args.extend([Arg::of(&start.to_ne_bytes()), Arg::of(&i32::from(renumbered).to_ne_bytes())]);
         // SAFETY: the caller's promise, for regions that are not empty.
         matrices.iter().for_each(|matrix| unsafe { matrix_args(matrix, true, args) });
         args.extend_from_slice(scalars);
@@ -143,9 +148,10 @@ impl Queue {
         }
     }
 
-    pub(in crate::device) unsafe fn scan(&self, lines: Region, scan: Scan) -> Result<()> {
-        let kernel =
-            self.kernel(&(scan, lines.kind), || render::scan(self.driver(), scan, lines.kind))?;
+    /// In place.
+    pub(in crate::device) unsafe fn softmax(&self, lines: Region, log: bool) -> Result<()> {
+        let key = ("softmax", log, lines.kind);
+        let kernel = self.kernel(&key, || render::softmax(self.driver(), log, lines.kind))?;
         let teams = Teams::new(self, &kernel, lines.rows, lines.cols, runs_along_rows(&lines));
         // SAFETY: the caller's promise. The kernel was printed for these arguments.
         unsafe {

@@ -5,6 +5,7 @@
 
 mod backend;
 mod buffer;
+mod cumsum;
 mod driver;
 mod elementwise;
 mod handle;
@@ -27,5 +28,5 @@ pub(super) use driver::{
 pub use handle::{Event, Gpu, RawMatrix, RawQueue, Shared};
 pub(crate) use handle::{kernel_source, sealed};
 pub use pinned::Pinned;
-pub(super) use render::{Dialect, Scan};
+pub(super) use render::Dialect;
 pub use runtime::Queue;

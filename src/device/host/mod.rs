@@ -1,10 +1,8 @@
 //! What the two hosts share: to them a copy is one more pass, and lines are plain loops.
 
-pub(super) mod lines;
-mod sums;
-
-#[cfg(feature = "stack")]
-pub(super) use sums::Cascade;
+pub(super) mod cumsum;
+pub(super) mod line;
+pub(super) mod softmax;
 
 /// Writes the primitives that are the same on every host, inside an `impl Primitives`.
 macro_rules! host_primitives {

@@ -2,18 +2,18 @@
 
 mod inline;
 mod product;
-mod reduce;
 
 pub use inline::Inline;
 
 use core::mem;
 
 use super::backend::{Backend, Device, Host, Primitives, Product};
-use super::host::{host_primitives, lines};
+use super::host::{cumsum, host_primitives, softmax};
+use super::plain::Line;
 use crate::element::op::Portable;
 use crate::element::{Element, Float, Number};
 use crate::error::{Result, refuse};
-use crate::node::{Axis, Cursor, Fold, Node, Pass, for_each_source};
+use crate::node::{Axis, Cursor, Node, Pass, Reduction, for_each_source};
 use crate::region::Region;
 use crate::shape::{Shape, fixed, sealed::Dim};
 
@@ -95,7 +95,7 @@ impl Primitives for Stack {
     }
 
     #[inline(always)]
-    unsafe fn reduce<N: Node, F: Fold<In = N::Elem>>(
+    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
         &self,
         node: &N,
         dims: (usize, usize),
@@ -103,22 +103,29 @@ impl Primitives for Stack {
         axis: Axis,
         target: Region,
     ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { reduce::reduce(node, dims, fold, axis, target) };
+        for number in 0..target.len() {
+            let line = Line { dims, axis, number };
+            // SAFETY: the caller's promise.
+            unsafe { line.place::<F::Out>(target).write(line.result(node, fold)) };
+        }
         Ok(())
     }
 
     #[inline(always)]
-    unsafe fn cumsum<T: Number>(&self, lines: Region) -> Result<()> {
+    unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { lines::cumsum::<T>(lines) };
+        unsafe { cumsum::each_line::<T>(source, lines) };
         Ok(())
     }
 
     #[inline(always)]
-    unsafe fn softmax<T: Float>(&self, lines: Region, log: bool) -> Result<()> {
+    unsafe fn softmax<T: Float, const LOG: bool>(
+        &self,
+        source: Region,
+        lines: Region,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { lines::softmax::<T, Portable>(lines, log) };
+        unsafe { softmax::each_line::<T, Portable, LOG>(source, lines) };
         Ok(())
     }
 

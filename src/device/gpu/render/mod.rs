@@ -3,15 +3,18 @@
 //! Only operations' spellings become source. Scalars, sizes and strides are arguments.
 
 mod casts;
+mod cumsum;
 mod elementwise;
+mod folds;
 mod library;
 mod lines;
 mod packs;
 mod product;
 
+pub use cumsum::{RUNNING_BYTES, Stage, cumsum};
 pub use elementwise::{Access, TILE, Variant, elementwise};
-
-pub use lines::{LINE_GROUP, RUN, SUMMARY_BYTES, Scan, move_rows, reduce, scan};
+pub use folds::SUMMARY_BYTES;
+pub use lines::{LINE_GROUP, RUN, move_rows, reduce, softmax};
 pub use packs::calls_vector_functions;
 pub use product::{Blocking, product};
 

@@ -1,0 +1,304 @@
+//! How a reduction is cut up: its results into *strips*, and each strip's elements into *leaves*.
+//!
+//! The cuts depend on sizes and layouts, but not on the number of threads.
+
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+use super::BLOCK;
+use super::folder::{Batch, Facts, Folder, Summaries};
+use crate::device::cpu::copy::{self, SLACK};
+use crate::device::cpu::kernel::Stream;
+use crate::device::cpu::walk::{Job, pieces};
+use crate::device::layout::{self, Strided};
+use crate::node::Axis;
+use crate::node::fold::WIDEST;
+
+/// The bytes for the summaries of one strip.
+const STRIP_BYTES: usize = 4096;
+/// The bytes for elements that are computed or copied at once: a [`BLOCK`] of the largest.
+const BUFFER_BYTES: usize = 16 * BLOCK;
+/// Rows shorter than this are too short for a vector loop each.
+const NARROW: usize = 32;
+/// Rows of this length are worth a vector loop each. Narrow columns go abreast up to it.
+const WIDE: usize = 128;
+
+/// Room for one strip's summaries.
+#[repr(align(64))]
+pub struct Room(MaybeUninit<[u8; STRIP_BYTES]>);
+
+impl Room {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self(MaybeUninit::uninit())
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, len: usize, facts: Facts) -> Summaries {
+        assert!(len * facts.summary_size <= STRIP_BYTES);
+        Summaries { start: self.0.as_mut_ptr().cast(), len }
+    }
+}
+
+/// Lends `work` dense scratch for that many elements, with the slack that a gather needs.
+fn with_buffer(dims: (usize, usize), size: usize, work: &mut dyn FnMut(Stream)) {
+    #[inline(never)]
+    fn lend<const BYTES: usize>(cols: usize, size: usize, work: &mut dyn FnMut(Stream)) {
+        #[repr(align(64))]
+        struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+        let mut buffer = Aligned::<BYTES>(MaybeUninit::uninit());
+        work(Stream::dense(buffer.0.as_mut_ptr().cast(), cols, size));
+    }
+    // The first spares a small part the probes of a deep stack.
+    match dims.0 * dims.1 * size {
+        ..=2048 => lend::<{ 2048 + SLACK }>(dims.1, size, work),
+        ..=BUFFER_BYTES => lend::<{ BUFFER_BYTES + SLACK }>(dims.1, size, work),
+        _ => unreachable!("a plan's parts fit the buffer"),
+    }
+}
+
+/// A reduction's elements, turned so that their rows lie along memory.
+pub struct Elements<'a> {
+    /// Computes the expression into its first stream.
+    pub job: Job<'a>,
+    pub axis: Axis,
+    /// The expression's one source, if it is no more than that.
+    plain: Option<Stream>,
+    /// What a step down and a step across add to an index of the whole.
+    index_steps: (usize, usize),
+}
+
+// SAFETY: as for `Job`; the plain source is one of its streams.
+unsafe impl Sync for Elements<'_> {}
+
+impl<'a> Elements<'a> {
+    pub fn new(mut job: Job<'a>, plain: bool, mut axis: Axis, facts: Facts) -> Self {
+        let (sources, mut dims) = (&mut job.streams[1..], (job.rows, job.cols));
+        // The indices of a turned whole run down its columns, so its rows are folded one by one.
+        let by_rows = facts.indexed && axis == Axis::All && dims.1 > 1;
+        let turned = layout::lies_transposed(sources, dims) && !(by_rows && dims.0 < NARROW);
+        if turned {
+            (dims, axis) = (layout::transpose_all(sources, dims), axis.transposed());
+        }
+        if axis == Axis::All && !(turned && by_rows) {
+            dims = layout::join_rows(sources, dims);
+        }
+        let index_steps = if turned { (1, dims.0) } else { (dims.1, 1) };
+        let plain = plain.then(|| sources[0]);
+        (job.rows, job.cols) = dims;
+        Self { job, axis, plain, index_steps }
+    }
+
+    /// Lends `work` a part in dense rows. If they are `joined`, each follows on from the last.
+    ///
+    /// # Safety
+    /// The part is inside the job and is not empty.
+    #[inline]
+    unsafe fn lend(&self, part: Part, joined: bool, work: &mut dyn FnMut(Stream)) {
+        let (dims, size) = ((part.0.len(), part.1.len()), self.job.streams[0].size);
+        let source = self.plain.map(|source| source.from(part.0.start, part.1.start));
+        if let Some(source) = source
+            && source.has_dense_rows()
+            && (!joined || dims.0 == 1 || source.rows_follow_on(dims.1))
+        {
+            return work(source);
+        }
+        with_buffer(dims, size, &mut |buffer| {
+            // SAFETY: the caller's promise, and the buffer has room for the part.
+            unsafe {
+                match &source {
+                    Some(source) => copy::gather(source, &buffer, dims),
+                    None => self.job.run_into(buffer.start, part.0.clone(), part.1.clone()),
+                }
+            }
+            work(buffer);
+        });
+    }
+}
+
+/// Some rows, and some columns.
+type Part = (Range<usize>, Range<usize>);
+
+/// What a leaf does with its elements.
+#[derive(Clone, Copy)]
+enum Way {
+    /// All of them are one run.
+    Joined,
+    /// Each row is a run, and their summaries merge into one.
+    MergedRows,
+    /// Each row is a run.
+    Rows,
+    /// Short rows are copied into columns, and folded side by side.
+    RowsAsColumns,
+    /// Columns are folded side by side, this many rows at a time.
+    Columns { step: usize },
+}
+
+pub struct Plan<'a> {
+    pub elements: &'a Elements<'a>,
+    pub folder: &'a dyn Folder,
+    pub facts: Facts,
+    /// The most results in a strip.
+    pub strip: usize,
+    /// How many leaves each strip has.
+    pub leaves: usize,
+    /// How many summaries each result has until the end, as a power of two. That many rows of
+    /// narrow columns are taken as one.
+    pub abreast: usize,
+    way: Way,
+    leaf: (usize, usize),
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(elements: &'a Elements<'a>, folder: &'a dyn Folder) -> Self {
+        let (job, facts) = (&elements.job, folder.facts());
+        let (rows, cols) = (job.rows, job.cols);
+        let (size, sources) = (job.streams[0].size, &job.streams[1..]);
+        // A source that still reads down is copied in tiles that use its cache lines whole.
+        let tiled = rows > 1 && sources.iter().any(Strided::reads_down);
+        let width = cols.min(if tiled { WIDE } else { BLOCK });
+        let room = (STRIP_BYTES / facts.summary_size).min(BLOCK / 2);
+        let side_by_side = if facts.depth > 4 { room.min(WIDEST) } else { room };
+        let (mut leaf, mut abreast) = (((BLOCK / width).min(rows), width), 1);
+        let (way, strip) = match elements.axis {
+            Axis::All
+                if rows > 1 && (width >= WIDE || facts.indexed && elements.index_steps.1 > 1) =>
+            {
+                leaf.0 = leaf.0.min(room);
+                (Way::MergedRows, 1)
+            }
+            Axis::All => (Way::Joined, 1),
+            Axis::EachRow if cols < NARROW && rows >= 16 && (cols > 4 || facts.depth > 4) => {
+                (Way::RowsAsColumns, side_by_side.min(1 << (BLOCK / cols).ilog2()))
+            }
+            Axis::EachRow => (Way::Rows, leaf.0.min(room)),
+            Axis::EachColumn => {
+                if cols < NARROW || sources.iter().all(|source| source.rows_follow_on(cols)) {
+                    abreast = 1 << (WIDE.min(room) / cols).min(rows / 4).max(1).ilog2();
+                }
+                let strip = side_by_side.min(width).min(BUFFER_BYTES / (facts.depth * size));
+                let depths = (BLOCK / (facts.depth * abreast * strip)).max(1);
+                leaf = (8 * facts.depth * abreast, cols);
+                (Way::Columns { step: depths * facts.depth * abreast }, strip)
+            }
+        };
+        let leaves = match elements.axis {
+            Axis::All => rows.div_ceil(leaf.0) * cols.div_ceil(leaf.1),
+            Axis::EachRow => cols.div_ceil(leaf.1),
+            Axis::EachColumn => rows.div_ceil(leaf.0),
+        };
+        Self { elements, folder, facts, strip, leaves, abreast, way, leaf }
+    }
+
+    /// The summaries from `first` on.
+    #[inline]
+    pub fn some(&self, all: Summaries, first: usize, len: usize) -> Summaries {
+        Summaries { start: all.start.wrapping_add(first * self.facts.summary_size), len }
+    }
+
+    /// Sets the summaries of one leaf of the results in `strip`.
+    ///
+    /// # Safety
+    /// The plan has that leaf and that strip, and `summaries` is room for the strip's.
+    pub unsafe fn leaf(&self, strip: Range<usize>, number: usize, summaries: Summaries) {
+        let Self { elements, folder, leaf: (height, width), .. } = *self;
+        let job = &elements.job;
+        let piece = |index: usize, len: usize, all: usize| index * len..all.min((index + 1) * len);
+        let part = match elements.axis {
+            Axis::All if job.rows == 1 => (0..1, piece(number, width, job.cols)),
+            Axis::All => {
+                let across = job.cols.div_ceil(width);
+                (piece(number / across, height, job.rows), piece(number % across, width, job.cols))
+            }
+            Axis::EachRow => (strip, piece(number, width, job.cols)),
+            Axis::EachColumn => (piece(number, height, job.rows), strip),
+        };
+        let (row, col, dims) = (part.0.start, part.1.start, (part.0.len(), part.1.len()));
+        let batch =
+            |elements, dims, first| Batch { elements, dims, first, summaries: summaries.start };
+        // SAFETY: the part is inside the job, and each batch is what was lent, or a copy of it.
+        unsafe {
+            match self.way {
+                Way::Joined => elements.lend(part, true, &mut |lent| {
+                    folder.rows(batch(lent, (1, dims.0 * dims.1), row * job.cols + col));
+                }),
+                Way::MergedRows => self.merged_rows(part, summaries),
+                Way::Rows => {
+                    elements.lend(part, false, &mut |lent| folder.rows(batch(lent, dims, col)))
+                }
+                Way::RowsAsColumns => elements.lend(part, false, &mut |lent| {
+                    with_buffer((dims.1, dims.0), lent.size, &mut |turned| {
+                        copy::gather(&lent.transposed(), &turned, (dims.1, dims.0));
+                        folder.clear(summaries);
+                        folder.columns(batch(turned, (dims.1, dims.0), 0));
+                    });
+                }),
+                Way::Columns { step } => {
+                    folder.clear(summaries);
+                    for rows in pieces(part.0, step) {
+                        self.columns((rows, part.1.clone()), summaries);
+                    }
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The part is a leaf of the whole, and `total` is room for a summary.
+    #[inline(never)]
+    unsafe fn merged_rows(&self, part: Part, total: Summaries) {
+        let (first, dims, mut room) = (part.1.start, (part.0.len(), part.1.len()), Room::new());
+        let (rows, (down, across)) = (room.take(dims.0, self.facts), self.elements.index_steps);
+        // SAFETY: the caller's promise, and each row's summary is set before it is merged.
+        unsafe {
+            self.elements.lend(part.clone(), false, &mut |elements| {
+                self.folder.rows(Batch { elements, dims, first, summaries: rows.start });
+            });
+            for (index, row) in part.0.enumerate().filter(|_| self.facts.indexed) {
+                self.folder.renumber(self.some(rows, index, 1), across, row * down);
+            }
+            self.halve(rows, 1);
+            total.start.copy_from_nonoverlapping(rows.start, self.facts.summary_size);
+        }
+    }
+
+    /// Merges the later half of the summaries into the earlier, until `kept` are left.
+    ///
+    /// # Safety
+    /// They hold values. Their number is `kept` times a power of two, unless `kept` is 1.
+    pub unsafe fn halve(&self, all: Summaries, kept: usize) {
+        let mut len = all.len;
+        while len > kept {
+            let later = self.some(all, len.div_ceil(2), len / 2);
+            // SAFETY: the two halves are apart, and inside `all`.
+            unsafe { self.folder.merge(self.some(all, 0, later.len), later.start) };
+            len -= later.len;
+        }
+    }
+
+    /// # Safety
+    /// The part is inside the job, and starts at a multiple of `abreast` rows. The summaries hold
+    /// values, `abreast` for each of its columns.
+    #[inline]
+    unsafe fn columns(&self, part: Part, summaries: Summaries) {
+        let (shift, summaries) = (self.abreast.ilog2(), summaries.start);
+        let (first, rows, cols) = (part.0.start >> shift, part.0.len(), part.1.len());
+        let (dims, left_over) = ((rows >> shift, cols << shift), rows & (self.abreast - 1));
+        // SAFETY: the two batches share out the rows that were lent, with no gaps if abreast.
+        unsafe {
+            self.elements.lend(part, shift > 0, &mut |lent| {
+                let elements = Stream { row_step: lent.row_step << shift, ..lent };
+                self.folder.columns(Batch { elements, dims, first, summaries });
+                if left_over > 0 {
+                    let (elements, first) = (elements.from(dims.0, 0), first + dims.0);
+                    self.folder.columns(Batch {
+                        elements,
+                        dims: (1, left_over * cols),
+                        first,
+                        summaries,
+                    });
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Merges leaves in a tree whose shape depends only on their number, so that any number of threads
+//! gives the same bits.
+//!
+//! The unsafe functions here need a strip of the plan's results, and room for its summaries, which
+//! they set.
+
+use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+use std::vec::Vec;
+
+use super::folder::{Folder, Results, Summaries};
+use super::plan::{Elements, Plan, Room};
+use crate::device::cpu::kernel::Stream;
+use crate::device::cpu::threads;
+use crate::device::cpu::walk::{Job, pieces};
+use crate::node::Axis;
+use crate::region::Region;
+
+/// The row of results, and what goes into each.
+#[derive(Clone, Copy)]
+struct Target {
+    stream: Stream,
+    count: usize,
+    /// The work for one result, in the units of `Kind::cost`.
+    work: usize,
+}
+
+// SAFETY: each thread writes its own strips.
+unsafe impl Sync for Target {}
+
+/// # Safety
+/// As for [`super::run`].
+pub unsafe fn run(
+    job: Job<'_>,
+    cost: Option<usize>,
+    folder: &dyn Folder,
+    axis: Axis,
+    target: &Region,
+) {
+    let count = axis.split((job.rows, job.cols)).1;
+    let row = if axis == Axis::EachRow { target.transposed() } else { *target };
+    let facts = folder.facts();
+    let work = count
+        .saturating_mul(cost.map_or(0, |cost| cost + facts.summary_size) + 2 * facts.summary_size);
+    let elements = Elements::new(job, cost.is_none(), axis, facts);
+    let target = Target { stream: Stream::of(&row), count, work };
+    // SAFETY: the caller's promise.
+    unsafe { results(&Plan::new(&elements, folder), 0..row.cols, &target) }
+}
+
+/// # Safety
+/// The target has these results, and no other thread has them.
+unsafe fn results(plan: &Plan<'_>, all: Range<usize>, target: &Target) {
+    let strips = |part: Range<usize>, target: &Target| {
+        for each in pieces(all.start + part.start..all.start + part.end, plan.strip) {
+            // SAFETY: the caller's promise; `share` gives each strip to one call.
+            unsafe { strip(plan, each, target) }
+        }
+    };
+    if all.len() > plan.strip * plan.leaves.min(16) {
+        let (work, alone) = (all.len().saturating_mul(target.work), Target { work: 0, ..*target });
+        threads::share(all.len(), plan.strip, work, &|part| strips(part, &alone));
+    } else {
+        strips(0..all.len(), target);
+    }
+}
+
+/// Writes the results of one strip.
+unsafe fn strip(plan: &Plan<'_>, strip: Range<usize>, target: &Target) {
+    let (len, mut room) = (strip.len(), Room::new());
+    let (lanes, work) =
+        (room.take(len * plan.abreast, plan.facts), len.saturating_mul(target.work));
+    // SAFETY: the caller's promise, and the tree sets the summaries.
+    unsafe {
+        if plan.leaves > 1 && threads::may_share(work) {
+            shared_tree(plan, &strip, work, lanes);
+        } else {
+            tree(plan, &strip, 0..plan.leaves, lanes);
+        }
+        for lane in (0..plan.abreast).filter(|_| plan.facts.indexed && plan.abreast > 1) {
+            plan.folder.renumber(plan.some(lanes, lane * len, len), plan.abreast, lane);
+        }
+        plan.halve(lanes, len);
+        let (summaries, first) = (plan.some(lanes, 0, len), target.stream.from(0, strip.start));
+        plan.folder.finish(Results { summaries, count: target.count, target: first }, &|careful| {
+            results(&Plan::new(plan.elements, careful), strip.clone(), target);
+        });
+    }
+}
+
+/// Merges some leaves, splitting them at the greatest power of two.
+unsafe fn tree(plan: &Plan<'_>, strip: &Range<usize>, leaves: Range<usize>, summaries: Summaries) {
+    // SAFETY: the caller's promise. Each round doubles the leaves that have been merged.
+    unsafe {
+        plan.leaf(strip.clone(), leaves.start, summaries);
+        let mut done = 1;
+        while done < leaves.len() && !(plan.facts.stops && plan.folder.are_final(summaries)) {
+            let (first, mut room) = (leaves.start + done, Room::new());
+            let later = room.take(summaries.len, plan.facts);
+            match first..leaves.end.min(first + done) {
+                one if one.len() == 1 => plan.leaf(strip.clone(), first, later),
+                several => tree(plan, strip, several, later),
+            }
+            plan.folder.merge(summaries, later.start);
+            done *= 2;
+        }
+    }
+}
+
+/// The [`tree`] of all leaves, of which threads take whole subtrees.
+unsafe fn shared_tree(plan: &Plan<'_>, strip: &Range<usize>, work: usize, summaries: Summaries) {
+    #[repr(align(64))]
+    #[expect(dead_code, reason = "it is reached by its address")]
+    struct Line(UnsafeCell<MaybeUninit<[u8; 64]>>);
+    // SAFETY: each subtree has lines of its own, and one thread.
+    unsafe impl Sync for Line {}
+
+    let size = (plan.leaves / (8 * rayon::current_num_threads())).next_power_of_two();
+    let (count, len) = (plan.leaves.div_ceil(size), summaries.len);
+    let (bytes, decided) = (len * plan.facts.summary_size, AtomicBool::new(false));
+    let lines: Vec<_> =
+        (0..count * bytes.div_ceil(64)).map(|_| Line(MaybeUninit::uninit().into())).collect();
+    let subtree = |index: usize| {
+        let own = lines[index * bytes.div_ceil(64)..].as_ptr();
+        Summaries { start: own.cast_mut().cast(), len }
+    };
+    // SAFETY: `share` gives each subtree to one call, which sets its summaries.
+    threads::share(count, 1, work, &|part| unsafe {
+        for index in part {
+            if decided.load(Relaxed) {
+                plan.folder.clear(subtree(index));
+                continue;
+            }
+            tree(plan, strip, index * size..plan.leaves.min((index + 1) * size), subtree(index));
+            if plan.folder.are_final(subtree(index)) {
+                decided.store(true, Relaxed);
+            }
+        }
+    });
+    // SAFETY: all have been set, and the threads are done with them.
+    unsafe {
+        for apart in (0..count.next_power_of_two().ilog2()).map(|level| 1 << level) {
+            for index in (0..count - apart).step_by(2 * apart) {
+                plan.folder.merge(subtree(index), subtree(index + apart).start);
+            }
+        }
+        summaries.start.copy_from_nonoverlapping(subtree(0).start, bytes);
+    }
+}

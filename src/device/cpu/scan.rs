@@ -1,0 +1,202 @@
+//! Running sums and softmax: a line at a time where lines lie along memory, else many abreast.
+//!
+//! The unsafe functions here ask what `Primitives::cumsum` asks.
+
+use core::marker::PhantomData;
+
+use super::simd::{self, Compiled, Loop};
+use super::walk::pieces;
+use super::{Cpu, threads};
+use crate::device::Primitives;
+use crate::device::host::cumsum::{self, Carries, RADIX, Running};
+use crate::device::host::line::Line;
+use crate::device::host::softmax;
+use crate::device::layout::Strided;
+use crate::element::op::Machine;
+use crate::element::{Element, Float, Native, Repr, combine, math, ops};
+use crate::error::Result;
+use crate::region::Region;
+
+/// The most lines that go abreast: enough for the processor to foresee each step's memory.
+const ABREAST: usize = 512;
+
+/// A source, and the destination whose rows are filled from its rows.
+type Lines = (Region, Region);
+
+fn goes_abreast(lines: &Region) -> bool {
+    lines.rows >= 8 && (lines.cols == 1 || lines.reads_down())
+}
+
+/// Shares the lines, whose elements each cost `cost`, between threads.
+#[inline]
+pub(super) unsafe fn run<T: Element>(
+    (mut source, lines): Lines,
+    cost: usize,
+    [along, abreast]: [Compiled<Lines>; 2],
+) -> Result<()> {
+    let turned = goes_abreast(&lines);
+    if lines.rows.min(lines.cols) >= 8 && source.reads_down() != turned && source != lines {
+        // SAFETY: the caller's promise. A copy crosses the two layouts better than a scan.
+        unsafe { Cpu.upload::<T>(source, lines)? };
+        source = lines;
+    }
+    let work = lines.len().saturating_mul(cost);
+    let grain = match turned {
+        true => lines.rows.div_ceil(threads::count_for(work)).next_multiple_of(16).min(ABREAST),
+        false => 1,
+    };
+    threads::share(lines.rows, grain, work, &|rows| {
+        // A piece along memory is still in cache when it is read a second time.
+        let most = if turned { ABREAST } else { (4096 / lines.cols).max(16) };
+        for rows in pieces(rows, most) {
+            let part = (source.part(rows.clone(), 0..lines.cols), lines.part(rows, 0..lines.cols));
+            // SAFETY: the caller's promise covers each part, and no other thread has it.
+            unsafe { (if turned { abreast } else { along })(&part) }
+        }
+    });
+    Ok(())
+}
+
+pub(super) fn cumsum<T: Element>() -> [Compiled<Lines>; 2] {
+    [simd::dispatch::<Cumsum<T, false>>(), simd::dispatch::<Cumsum<T, true>>()]
+}
+
+pub(super) fn softmax<T: Float, const LOG: bool>() -> [Compiled<Lines>; 2] {
+    [simd::dispatch::<Softmax<T, LOG, false>>(), simd::dispatch::<Softmax<T, LOG, true>>()]
+}
+
+/// A running sum for each line.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Lanes<F>([F; ABREAST]);
+
+impl<F: Element> Running for Lanes<F> {
+    #[inline(always)]
+    fn zero() -> Self {
+        Self([Running::zero(); ABREAST])
+    }
+
+    #[inline(always)]
+    fn add_earlier(&mut self, earlier: &Self) {
+        add_earlier(&mut self.0, &earlier.0);
+    }
+}
+
+#[inline(always)]
+fn add_earlier<F: Element>(sums: &mut [F], earlier: &[F]) {
+    for (sum, earlier) in sums.iter_mut().zip(earlier) {
+        sum.add_earlier(earlier);
+    }
+}
+
+struct Cumsum<T, const TURNED: bool>(PhantomData<T>);
+
+impl<T: Element, const TURNED: bool> Loop for Cumsum<T, TURNED> {
+    type Args = Lines;
+
+    #[inline(always)]
+    unsafe fn run<M: Machine>(&(source, lines): &Lines) {
+        // SAFETY: the caller's promise, for at most `ABREAST` lines if they are turned.
+        unsafe {
+            if const { !TURNED } {
+                cumsum::each_line::<T>(source, lines);
+            } else if cumsum::may_overflow::<T>(source.transposed(), source.cols) {
+                cumsum::unbounded::<T>(source, lines);
+            } else {
+                cumsum_abreast::<T, M>(source.transposed(), lines.transposed());
+            }
+        }
+    }
+}
+
+/// Goes down at most [`ABREAST`] columns.
+#[inline(always)]
+unsafe fn cumsum_abreast<T: Element, M: Machine>(source: Region, target: Region) {
+    let (mut carries, mut sums, mut values) =
+        (Carries::<Lanes<T::Wide>>::new(), Lanes::zero(), Lanes::zero());
+    let values = &mut values.0[..target.cols];
+    for row in 0..target.rows {
+        if row > 0 && row % RADIX == 0 {
+            carries.push(&mut sums);
+        }
+        // SAFETY: the source has this row.
+        unsafe { Line::<T>::of(source, row).read::<_, M>(0, values) };
+        for (value, sum) in values.iter_mut().zip(&mut sums.0) {
+            sum.add_earlier(value);
+            *value = *sum;
+        }
+        for carry in carries.each() {
+            add_earlier(values, &carry.0);
+        }
+        // SAFETY: so has the destination, where nothing else uses it.
+        unsafe { Line::<T>::of(target, row).write(0, values) };
+    }
+}
+
+struct Softmax<T, const LOG: bool, const TURNED: bool>(PhantomData<T>);
+
+impl<T: Float, const LOG: bool, const TURNED: bool> Loop for Softmax<T, LOG, TURNED> {
+    type Args = Lines;
+
+    #[inline(always)]
+    unsafe fn run<M: Machine>(&(source, lines): &Lines) {
+        // SAFETY: the caller's promise, for at most `ABREAST` lines if they are turned.
+        unsafe {
+            if const { TURNED } {
+                softmax_abreast::<T, T::Compute, M, LOG>(source.transposed(), lines.transposed());
+            } else {
+                softmax::each_line::<T, M, LOG>(source, lines);
+            }
+        }
+    }
+}
+
+/// Goes down at most [`ABREAST`] columns.
+#[inline(always)]
+unsafe fn softmax_abreast<T: Repr, F: Native + Element, M: Machine, const LOG: bool>(
+    source: Region,
+    target: Region,
+) {
+    let (keep, cols) = (softmax::keeps::<T, LOG>(), target.cols);
+    let (mut values, mut max) = (Lanes::<F>::zero(), [F::neg_infinity(); ABREAST]);
+    let (values, max, awaited) = (&mut values.0[..cols], &mut max[..cols], &mut [F::NIL; ABREAST]);
+    let (mut carries, mut totals) = (Carries::new(), Lanes::<F>::zero());
+    // SAFETY: both regions have each row, and nothing else uses the destination's.
+    unsafe {
+        for row in 0..target.rows {
+            Line::<T>::of(source, row).read::<F, M>(0, values);
+            for col in 0..cols {
+                max[col] = combine::<ops::Maximum, F>(max[col], values[col]);
+            }
+        }
+        for row in 0..target.rows {
+            if row > 0 && row % RADIX == 0 {
+                carries.push(&mut totals);
+            }
+            Line::<T>::of(source, row).read::<F, M>(0, values);
+            for col in 0..cols {
+                values[col] = softmax::term::<F, M, LOG>(values[col] - max[col], &mut awaited[col]);
+                totals.0[col] = totals.0[col] + values[col];
+            }
+            if keep {
+                Line::<T>::of(target, row).write(0, values);
+            }
+        }
+        let totals = &mut totals.0[..cols];
+        for carry in carries.each() {
+            add_earlier(totals, &carry.0);
+        }
+        if LOG {
+            for total in totals.iter_mut() {
+                *total = math::ln_1p::<F, M>(*total);
+            }
+        }
+        for row in 0..target.rows {
+            Line::<T>::of(if keep { target } else { source }, row).read::<F, M>(0, values);
+            for col in 0..cols {
+                values[col] = softmax::share::<T, F, M, LOG>(values[col], max[col], totals[col]);
+            }
+            Line::<T>::of(target, row).write(0, values);
+        }
+    }
+}

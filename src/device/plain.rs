@@ -1,0 +1,225 @@
+//! Folds host memory one element at a time, in any layout. Static sizes unroll the loops.
+
+#![cfg_attr(not(feature = "stack"), allow(dead_code, reason = "`Cpu` has loops of its own"))]
+
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+use crate::element::Element;
+use crate::element::op::Portable;
+use crate::node::fold::{SplitSum, Sum, Summed};
+use crate::node::{Axis, Cursor, Fold, Node};
+use crate::region::Region;
+
+/// How many elements are folded one after another.
+const RUN: usize = 32;
+
+/// Merges summaries as a balanced tree while they arrive, like a binary counter.
+pub struct Cascade<F: Fold> {
+    /// Level `n` holds the summary of 2^n inputs, if bit `n` of the count is set.
+    levels: [MaybeUninit<F::Summary>; usize::BITS as usize],
+    count: usize,
+}
+
+impl<F: Fold> Cascade<F> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { levels: [const { MaybeUninit::uninit() }; usize::BITS as usize], count: 0 }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, mut summary: F::Summary) {
+        let carries = self.count.trailing_ones() as usize;
+        for level in &self.levels[..carries] {
+            // SAFETY: this level's bit is set.
+            summary = F::merge(unsafe { level.assume_init() }, summary);
+        }
+        self.levels[carries].write(summary);
+        self.count += 1;
+    }
+
+    #[inline(always)]
+    pub fn total(&self, fold: &F) -> F::Summary {
+        let (mut total, mut rest) = (fold.nothing(), self.count);
+        while rest != 0 {
+            // SAFETY: this level's bit is set.
+            total = F::merge(
+                unsafe { self.levels[rest.trailing_zeros() as usize].assume_init() },
+                total,
+            );
+            rest &= rest - 1;
+        }
+        total
+    }
+}
+
+/// A position in a tree that reads no destination.
+pub struct At {
+    pub row: usize,
+    pub col: usize,
+}
+
+impl Cursor for At {
+    type Machine = Portable;
+
+    #[inline(always)]
+    unsafe fn source<T: Element>(&self, region: &Region, _: usize) -> T {
+        // SAFETY: the position is inside the region, which holds `T`.
+        unsafe { region.element::<T>(self.row, self.col).read() }
+    }
+
+    #[inline(always)]
+    unsafe fn position(&self, region: &Region, _: usize) -> u64 {
+        region.offset_of(self.row, self.col) as usize as u64
+    }
+
+    unsafe fn target<T: Element>(&self, _: usize) -> *mut T {
+        unreachable!("a reduction has no destination to read")
+    }
+}
+
+/// What a fold takes its summaries from. A closure would not be inlined, and so lose static sizes.
+pub trait Terms<F: Fold> {
+    /// # Safety
+    /// The trees were checked, read only host memory and no destination, and have that position.
+    unsafe fn lift(&self, at: &At, index: usize) -> F::Summary;
+}
+
+impl<N: Node, F: Fold<In = N::Elem>> Terms<F> for N {
+    #[inline(always)]
+    unsafe fn lift(&self, at: &At, index: usize) -> F::Summary {
+        // SAFETY: the caller's promise.
+        F::lift(unsafe { self.at(at, 0) }, index)
+    }
+}
+
+impl<A: Node, B: Node<Elem = A::Elem>, Out: Element> Terms<SplitSum<A::Elem, Out>> for (A, B) {
+    #[inline(always)]
+    unsafe fn lift(&self, at: &At, _: usize) -> [A::Elem; 3] {
+        // SAFETY: the caller's promise.
+        unsafe { SplitSum::<_, Out>::lift_product(self.0.at(at, 0), self.1.at(at, 0)) }
+    }
+}
+
+/// The elements of one result.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub dims: (usize, usize),
+    pub axis: Axis,
+    pub number: usize,
+}
+
+impl Line {
+    /// # Safety
+    /// As for [`Terms::lift`], at each of these elements.
+    #[inline(always)]
+    unsafe fn run<F: Fold>(
+        self,
+        terms: &impl Terms<F>,
+        fold: &F,
+        indices: Range<usize>,
+    ) -> F::Summary {
+        let mut summary = fold.nothing();
+        for index in indices {
+            let (row, col) = match self.axis {
+                Axis::All => (index / self.dims.1, index % self.dims.1),
+                Axis::EachRow => (self.number, index),
+                Axis::EachColumn => (index, self.number),
+            };
+            // SAFETY: the caller's promise.
+            summary = F::merge(summary, unsafe { terms.lift(&At { row, col }, index) });
+        }
+        summary
+    }
+
+    /// The result, which may be suspect.
+    ///
+    /// # Safety
+    /// As for [`Terms::lift`], at each element of the line.
+    #[inline(always)]
+    pub unsafe fn fold<F: Fold>(self, terms: &impl Terms<F>, fold: &F) -> F::Out {
+        let count = self.axis.split(self.dims).1;
+        if count <= RUN {
+            // SAFETY: the caller's promise.
+            return fold.finish(unsafe { self.run(terms, fold, 0..count) }, count);
+        }
+        let mut runs = Cascade::new();
+        for first in (0..count).step_by(RUN) {
+            // SAFETY: the caller's promise.
+            let summary = unsafe { self.run(terms, fold, first..count.min(first + RUN)) };
+            runs.push(summary);
+            if fold.is_final(summary) {
+                break;
+            }
+        }
+        fold.finish(runs.total(fold), count)
+    }
+
+    /// [`Self::fold`], mended if it is suspect.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(always)]
+    pub unsafe fn result<N: Node, F: Fold<In = N::Elem>>(self, node: &N, fold: &F) -> F::Out {
+        #[cold]
+        #[inline(never)]
+        unsafe fn again<N: Node, F: Fold<In = N::Elem>>(line: Line, node: &N, fold: F) -> F::Out {
+            // SAFETY: the promise of `result`.
+            unsafe { line.result(node, &fold) }
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            let result = self.fold(node, fold);
+            if const { F::DOUBTS } && fold.is_suspect(result) {
+                // Lending the node itself would keep it in memory, where its strides are not known.
+                if const { size_of::<N>() <= 512 } {
+                    return again(self, &{ *node }, fold.careful());
+                }
+                return again(self, node, fold.careful());
+            }
+            result
+        }
+    }
+
+    /// Where its result goes.
+    ///
+    /// # Safety
+    /// `target` is host memory for a `T` for each line.
+    #[inline(always)]
+    pub unsafe fn place<T>(self, target: Region) -> *mut T {
+        let (row, col) =
+            if self.axis == Axis::EachRow { (self.number, 0) } else { (0, self.number) };
+        // SAFETY: the caller's promise.
+        unsafe { target.element(row, col) }
+    }
+}
+
+/// Does again each suspect sum of products, where a product may itself have overflowed.
+///
+/// # Safety
+/// As for `Primitives::reduce` on a host, which has just filled `target` with those sums.
+#[inline(always)]
+pub unsafe fn mend_products<A: Node, B: Node<Elem = A::Elem>, Out: Element>(
+    factors: &(A, B),
+    dims: (usize, usize),
+    axis: Axis,
+    target: Region,
+) {
+    #[cold]
+    #[inline(never)]
+    unsafe fn again<F: Fold>(line: Line, factors: impl Terms<F>, fold: F) -> F::Out {
+        // SAFETY: the promise of `mend_products`.
+        unsafe { line.fold(&factors, &fold) }
+    }
+    let sum = Sum::<A::Elem, Out>::new(Summed::Products);
+    for number in 0..target.len() {
+        let line = Line { dims, axis, number };
+        // SAFETY: the caller's promise.
+        unsafe {
+            let result = line.place::<Out>(target);
+            if sum.is_suspect(*result) {
+                *result = again(line, *factors, sum.careful());
+            }
+        }
+    }
+}

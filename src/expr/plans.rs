@@ -1,0 +1,141 @@
+//! What each reduction is: its terms, its fold, and how many elements it needs.
+
+use super::Expr;
+use super::plan::{Factors, Plan};
+use crate::element::op::Op;
+use crate::element::{Element, Float, Inexact, Kind, Number, Repr, ops};
+use crate::node::fold::{Locate, Moments, Monoid, Norm, Product, Sum, Summed};
+use crate::node::{Binary, Cast, Node, Reduction, Unary};
+
+type Wide<T> = <T as Repr>::Wide;
+type Total<N> = <<N as Node>::Elem as Element>::Total;
+type Real<N> = <<N as Node>::Elem as Number>::Real;
+
+/// The type of a plan, from those of its terms and of its result.
+macro_rules! plan {
+    ($in:ty => $out:ty) => {
+        Plan<impl Node<Elem = $in>, impl Reduction<In = $in, Out = $out>, D, S>
+    };
+}
+
+const ANY_COUNT: (usize, &str) = (0, "");
+
+#[inline(always)]
+fn folding<N: Node, F: Reduction, D, S>(
+    node: N,
+    fold: F,
+    needs: (usize, &'static str),
+) -> Plan<Cast<F::In, N>, F, D, S> {
+    Plan { terms: Expr::new(Cast::new(node)), fold, needs, factors: () }
+}
+
+/// A number that casts to the least value of `T`.
+const fn lowest<T: Element>() -> f32 {
+    if matches!(T::KIND, Kind::Bool) { 0.0 } else { f32::NEG_INFINITY }
+}
+
+#[inline(always)]
+pub fn sum<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<Total<N>> => Total<N>) {
+    folding(x.node, Sum::new(Summed::Terms), ANY_COUNT)
+}
+
+#[inline(always)]
+pub fn product<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<Total<N>> => Total<N>) {
+    folding(x.node, Product::new(), ANY_COUNT)
+}
+
+#[inline(always)]
+pub fn mean<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<N::Elem> => N::Elem) {
+    let text = "cannot take a mean in a {}×{} matrix: there are no elements to average";
+    folding(x.node, Sum::new(Summed::Mean), (1, text))
+}
+
+#[inline(always)]
+pub fn variance<N: Node<Elem: Float>, D, S>(
+    x: Expr<N, D, S>,
+    ddof: usize,
+) -> plan!(<N::Elem as Float>::Compute => N::Elem) {
+    let text = "cannot take a variance in a {}×{} matrix: this ddof needs at least {} elements";
+    folding(x.node, Moments::new(ddof, false), (ddof.saturating_add(1), text))
+}
+
+#[inline(always)]
+pub fn std<N: Node<Elem: Float>, D, S>(
+    x: Expr<N, D, S>,
+    ddof: usize,
+) -> plan!(<N::Elem as Float>::Compute => N::Elem) {
+    let text =
+        "cannot take a standard deviation in a {}×{} matrix: this ddof needs at least {} elements";
+    folding(x.node, Moments::new(ddof, true), (ddof.saturating_add(1), text))
+}
+
+#[inline(always)]
+pub fn min<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<N::Elem> => N::Elem) {
+    let text = "cannot take a minimum in a {}×{} matrix: there are no elements to compare";
+    folding(x.node, Monoid::<ops::Minimum, _, _>::new(f32::INFINITY), (1, text))
+}
+
+#[inline(always)]
+pub fn max<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<N::Elem> => N::Elem) {
+    let text = "cannot take a maximum in a {}×{} matrix: there are no elements to compare";
+    folding(x.node, Monoid::<ops::Maximum, _, _>::new(lowest::<N::Elem>()), (1, text))
+}
+
+#[inline(always)]
+pub fn any<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(bool => bool) {
+    folding(x.node, Monoid::<ops::BitOr, _, _>::new(0.0), ANY_COUNT)
+}
+
+#[inline(always)]
+pub fn all<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(bool => bool) {
+    folding(x.node, Monoid::<ops::BitAnd, _, _>::new(1.0), ANY_COUNT)
+}
+
+/// Combines the magnitudes by `O`.
+#[inline(always)]
+fn magnitudes<O: Op, N: Node<Elem: Inexact>, D, S>(
+    x: Expr<N, D, S>,
+) -> plan!(Wide<Real<N>> => Real<N>) {
+    let sizes = Unary::<ops::Abs, _>::new(Cast::<Wide<N::Elem>, _>::new(x.node));
+    folding(sizes, Monoid::<O, _, _>::new(0.0), ANY_COUNT)
+}
+
+#[inline(always)]
+pub fn norm_l1<N: Node<Elem: Inexact>, D, S>(x: Expr<N, D, S>) -> plan!(Wide<Real<N>> => Real<N>) {
+    magnitudes::<ops::Add, N, D, S>(x)
+}
+
+#[inline(always)]
+pub fn norm_l2<N: Node<Elem: Inexact>, D, S>(x: Expr<N, D, S>) -> plan!(Wide<N::Elem> => Real<N>) {
+    folding(x.node, Norm::new(), ANY_COUNT)
+}
+
+#[inline(always)]
+pub fn norm_max<N: Node<Elem: Inexact>, D, S>(x: Expr<N, D, S>) -> plan!(Wide<Real<N>> => Real<N>) {
+    magnitudes::<ops::Maximum, N, D, S>(x)
+}
+
+const SOME_PLACE: (usize, &str) =
+    (1, "cannot find the place of an extreme in a {}×{} matrix: there are no elements to compare");
+
+#[inline(always)]
+pub fn argmin<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<N::Elem> => u64) {
+    folding(x.node, Locate::<ops::Less, ops::Minimum, _>::new(f32::INFINITY), SOME_PLACE)
+}
+
+#[inline(always)]
+pub fn argmax<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<N::Elem> => u64) {
+    folding(x.node, Locate::<ops::Greater, ops::Maximum, _>::new(lowest::<N::Elem>()), SOME_PLACE)
+}
+
+/// The products are taken in the type that their sum is computed in.
+#[inline(always)]
+#[expect(clippy::type_complexity, reason = "the type spells out the plan")]
+pub fn dot<N: Node, B: Node<Elem = N::Elem>, D, S>(
+    x: Expr<N, D, S>,
+    other: B,
+) -> Plan<impl Node<Elem = Wide<Total<N>>>, Sum<Wide<Total<N>>, Total<N>>, D, S, impl Factors> {
+    let (a, b) = (Cast::<Wide<Total<N>>, _>::new(x.node), Cast::new(other));
+    let terms = Expr::new(Binary::<ops::Mul, _, _>::new(a, b));
+    Plan { terms, fold: Sum::new(Summed::Products), needs: ANY_COUNT, factors: (a, b) }
+}

@@ -1,0 +1,140 @@
+//! The loops that fold values in memory, written so that they vectorise.
+
+use core::marker::PhantomData;
+
+use super::Fold;
+
+/// Merges the values in interleaved chains that become vector lanes.
+#[inline(always)]
+pub(super) fn run<F: Fold>(fold: &F, values: &[F::In], first: usize) -> F::Summary {
+    mapped(
+        fold,
+        values,
+        #[inline(always)]
+        |value, index| F::lift(value, first + index),
+    )
+}
+
+/// [`run`] on what `lift` makes of each value and its place.
+#[inline(always)]
+pub(super) fn mapped<F: Fold, T: Copy>(
+    fold: &F,
+    values: &[T],
+    lift: impl Fn(T, usize) -> F::Summary + Copy,
+) -> F::Summary {
+    let (mut total, mut done) = (fold.nothing(), 0);
+    if values.len() >= 16 {
+        let mut lanes = [fold.nothing(); 8];
+        if values.len() >= 128 {
+            let mut many = [fold.nothing(); 32];
+            done = fill::<F, T, 32>(&mut many, values, 0, lift);
+            lanes.copy_from_slice(&halved::<F, 32>(many, 8)[..8]);
+        }
+        done = fill::<F, T, 8>(&mut lanes, values, done, lift);
+        total = halved::<F, 8>(lanes, 1)[0];
+    }
+    while done < values.len() {
+        total = F::merge(total, lift(values[done], done));
+        done += 1;
+    }
+    total
+}
+
+/// Merges the values from `index` on into the lanes while they fill them, and returns where it
+/// stopped.
+#[inline(always)]
+fn fill<F: Fold, T: Copy, const LANES: usize>(
+    lanes: &mut [F::Summary; LANES],
+    values: &[T],
+    mut index: usize,
+    lift: impl Fn(T, usize) -> F::Summary,
+) -> usize {
+    for chunk in values[index..].as_chunks::<LANES>().0 {
+        for lane in 0..LANES {
+            lanes[lane] = F::merge(lanes[lane], lift(chunk[lane], index + lane));
+        }
+        index += LANES;
+    }
+    index
+}
+
+/// Merges the upper half of the lanes into the lower, until `kept` are left.
+#[inline(always)]
+fn halved<F: Fold, const LANES: usize>(
+    lanes: [F::Summary; LANES],
+    kept: usize,
+) -> [F::Summary; LANES] {
+    // Hidden from the optimiser, which otherwise splits the loop that filled them to suit this tree.
+    let (mut lanes, mut width) = (core::hint::black_box(lanes), LANES / 2);
+    while width >= kept {
+        for lane in 0..width {
+            lanes[lane] = F::merge(lanes[lane], lanes[lane + width]);
+        }
+        width /= 2;
+    }
+    lanes
+}
+
+/// The most columns in a [`Block`] of a fold that takes more than four rows at once.
+pub const WIDEST: usize = 256;
+
+/// Dense rows of values, any distance apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Block<'a, T> {
+    start: *const T,
+    /// In bytes.
+    pitch: isize,
+    rows: usize,
+    cols: usize,
+    borrow: PhantomData<&'a T>,
+}
+
+impl<'a, T> Block<'a, T> {
+    /// # Safety
+    /// Each row holds values that nothing changes for `'a`.
+    #[inline(always)]
+    pub unsafe fn new(start: *const T, pitch: isize, (rows, cols): (usize, usize)) -> Self {
+        Self { start, pitch, rows, cols, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn dims(&self) -> (usize, usize) {
+        (self.rows, self.cols)
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &'a [T] {
+        assert!(row < self.rows);
+        // SAFETY: the row exists, and `new` was promised its values.
+        unsafe {
+            core::slice::from_raw_parts(
+                self.start.byte_offset(row as isize * self.pitch),
+                self.cols,
+            )
+        }
+    }
+}
+
+/// Merges each column into its summary, in one step if there are four rows.
+#[inline(always)]
+pub(super) fn columns<F: Fold>(
+    block: Block<'_, F::In>,
+    first: usize,
+    summaries: &mut [F::Summary],
+) {
+    let summaries = &mut summaries[..block.cols];
+    if block.rows == 4 {
+        let (a, b, c, d) = (block.row(0), block.row(1), block.row(2), block.row(3));
+        for col in 0..block.cols {
+            let upper = F::merge(F::lift(a[col], first), F::lift(b[col], first + 1));
+            let lower = F::merge(F::lift(c[col], first + 2), F::lift(d[col], first + 3));
+            summaries[col] = F::merge(summaries[col], F::merge(upper, lower));
+        }
+        return;
+    }
+    for row in 0..block.rows {
+        for (summary, &value) in summaries.iter_mut().zip(block.row(row)) {
+            *summary = F::merge(*summary, F::lift(value, first + row));
+        }
+    }
+}

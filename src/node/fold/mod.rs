@@ -1,0 +1,136 @@
+//! Reductions, as a way to turn an element into a summary and to merge two summaries.
+//!
+//! Merging is associative and commutative up to rounding, so each device picks its own tree.
+//!
+//! Where a float fold can leave the range of its type on the way, it has a careful twin that
+//! cannot. Hosts run the twin only for a result that is suspect. GPUs wait for memory either way,
+//! so they always run it.
+
+#![cfg_attr(not(feature = "cpu"), allow(dead_code, reason = "only `Cpu` folds slices and blocks"))]
+
+mod lanes;
+mod locate;
+mod moments;
+mod monoid;
+mod norm;
+mod product;
+mod sum;
+
+pub use lanes::{Block, WIDEST};
+pub use locate::Locate;
+pub use moments::Moments;
+pub use monoid::Monoid;
+pub use norm::Norm;
+pub use product::Product;
+pub use sum::{SplitSum, Sum, Summed};
+
+use crate::element::op::Spec;
+use crate::element::{Element, Kind};
+
+/// Which elements go into one result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Axis {
+    All,
+    EachRow,
+    EachColumn,
+}
+
+impl Axis {
+    /// The size of the result, and how many elements each of its values sums up.
+    #[inline(always)]
+    pub fn split(self, (rows, cols): (usize, usize)) -> ((usize, usize), usize) {
+        match self {
+            Self::All => ((1, 1), rows * cols),
+            Self::EachRow => ((rows, 1), cols),
+            Self::EachColumn => ((1, cols), rows),
+        }
+    }
+
+    /// The same lines of the transposed matrix.
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        match self {
+            Self::All => Self::All,
+            Self::EachRow => Self::EachColumn,
+            Self::EachColumn => Self::EachRow,
+        }
+    }
+}
+
+/// A fold that a user asks for, and so no careful twin.
+pub trait Reduction: Fold {
+    /// The result for no elements.
+    #[inline(always)]
+    fn of_nothing(&self) -> Self::Out {
+        self.finish(self.nothing(), 0)
+    }
+
+    /// What a kernel must do, with the value that it starts from and its degrees of freedom.
+    fn recipe(&self) -> (Recipe, f32, usize);
+}
+
+pub trait Fold: Copy + Sync {
+    type In: Element;
+    type Summary: Copy + Send + Sync;
+    type Out: Element;
+    /// The fold that mends a result that [`is_suspect`](Self::is_suspect), or else this one.
+    type Careful: Fold<In = Self::In, Out = Self::Out>;
+    /// Whether any result is suspect.
+    const DOUBTS: bool = false;
+    /// Whether [`Self::lift`] looks at the index.
+    const INDEXED: bool = false;
+    /// Whether any summary [`is_final`](Self::is_final).
+    const STOPS: bool = false;
+    /// How many rows [`Self::columns`] takes at once, to be both quick and accurate.
+    const DEPTH: usize = 4;
+
+    /// The summary of no elements.
+    fn nothing(&self) -> Self::Summary;
+    /// The summary of the element at that place among those of its result.
+    fn lift(value: Self::In, index: usize) -> Self::Summary;
+    fn merge(a: Self::Summary, b: Self::Summary) -> Self::Summary;
+    fn finish(&self, summary: Self::Summary, count: usize) -> Self::Out;
+
+    fn careful(&self) -> Self::Careful;
+
+    /// Whether something on the way to this result may have overflowed or underflowed.
+    #[inline(always)]
+    fn is_suspect(&self, _result: Self::Out) -> bool {
+        false
+    }
+
+    /// Whether no more elements can change the result.
+    #[inline(always)]
+    fn is_final(&self, _summary: Self::Summary) -> bool {
+        false
+    }
+
+    /// The summary that the same elements would have at the places `index * step + first`.
+    #[inline(always)]
+    fn renumber(summary: Self::Summary, _step: usize, _first: usize) -> Self::Summary {
+        summary
+    }
+
+    /// The summary of a few thousand values at most, of which the first has the index `first`.
+    #[inline(always)]
+    fn run(&self, values: &[Self::In], first: usize) -> Self::Summary {
+        lanes::run(self, values, first)
+    }
+
+    /// Merges each column into its summary. The first row has the index `first`.
+    #[inline(always)]
+    fn columns(&self, block: Block<'_, Self::In>, first: usize, summaries: &mut [Self::Summary]) {
+        lanes::columns::<Self>(block, first, summaries);
+    }
+}
+
+/// A [`Reduction`] as data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Recipe {
+    Monoid { merge: &'static Spec, of: Kind },
+    Sum { summed: Summed, of: Kind },
+    Product { of: Kind },
+    Norm { of: Kind },
+    Moments { root: bool, of: Kind },
+    Locate { better: &'static Spec, of: Kind },
+}
