@@ -8,7 +8,7 @@ use core::mem::MaybeUninit;
 use super::kernel::Stream;
 use super::simd::{self, Loop};
 use super::transpose::transpose;
-use crate::device::layout::Strided;
+use crate::device::layout::{Strided, join_rows};
 use crate::element::op::Machine;
 
 /// How many bytes past its last row [`gather`] may write.
@@ -51,6 +51,12 @@ pub(super) unsafe fn gather(from: &Stream, to: &Stream, dims: Dims) {
 /// Copies, and touches nothing else.
 pub(super) unsafe fn exactly(from: &Stream, to: &Stream, dims: Dims) {
     let size = from.size as isize;
+    let dims = if from.col_step == size && to.col_step == size {
+        dims
+    } else {
+        join_rows(&[*from, *to], dims)
+    };
+    let near = (2..=4).any(|step| from.col_step == step * size) && size <= 8 && dims.1 >= 16;
     // SAFETY: the caller's promise.
     unsafe {
         match (from.col_step == size, to.col_step == size) {
@@ -64,6 +70,7 @@ pub(super) unsafe fn exactly(from: &Stream, to: &Stream, dims: Dims) {
                 to.address(row, 0)
                     .copy_from_nonoverlapping(from.address(row, 0), dims.1 * from.size)
             }),
+            (false, true) if near => simd::dispatch::<Pick>()(&(*from, *to, dims)),
             (false, true) if from.row_step == size => {
                 by_size!(from.size, transpose(*from, *to, dims))
             }
@@ -100,6 +107,45 @@ unsafe fn short_rows<const PIECE: usize>(from: Stream, to: Stream, (rows, cols):
         unsafe {
             *to.cast::<Bytes<PIECE>>() = *from.cast();
             *to.add(last).cast::<Bytes<PIECE>>() = *from.add(last).cast();
+        }
+    }
+}
+
+/// Makes dense rows of every second, third or fourth element. A known step becomes shuffles.
+struct Pick;
+
+impl Loop for Pick {
+    type Args = (Stream, Stream, Dims);
+
+    #[inline(always)]
+    unsafe fn run<M: Machine>(&(from, to, dims): &Self::Args) {
+        #[inline(always)]
+        unsafe fn pick<W, const STEP: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
+            for row in 0..rows {
+                let (from, to) = (from.address(row, 0).cast::<W>(), to.address(row, 0).cast::<W>());
+                for col in 0..cols {
+                    // SAFETY: the position is inside both streams.
+                    unsafe { to.add(col).write_unaligned(from.add(col * STEP).read_unaligned()) };
+                }
+            }
+        }
+        macro_rules! pick {
+            ($word:ty) => {
+                match from.col_step as usize / size_of::<$word>() {
+                    2 => pick::<MaybeUninit<$word>, 2>(from, to, dims),
+                    3 => pick::<MaybeUninit<$word>, 3>(from, to, dims),
+                    _ => pick::<MaybeUninit<$word>, 4>(from, to, dims),
+                }
+            };
+        }
+        // SAFETY: the caller keeps the conditions of `exactly`, with such a step and size.
+        unsafe {
+            match from.size {
+                1 => pick!(u8),
+                2 => pick!(u16),
+                4 => pick!(u32),
+                _ => pick!(u64),
+            }
         }
     }
 }

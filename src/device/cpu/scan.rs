@@ -100,37 +100,60 @@ impl<T: Element, const TURNED: bool> Loop for Cumsum<T, TURNED> {
         unsafe {
             if const { !TURNED } {
                 cumsum::each_line::<T>(source, lines);
-            } else if cumsum::may_overflow::<T>(source.transposed(), source.cols) {
+                return;
+            }
+            // Terms that the results will not replace are looked at only if a result is suspect.
+            let (terms, in_place) = (source.transposed(), source == lines);
+            let is_hard = || cumsum::may_overflow::<T>(terms, source.cols);
+            if in_place && is_hard()
+                || !cumsum_abreast::<T, M>(terms, lines.transposed()) && !in_place && is_hard()
+            {
                 cumsum::unbounded::<T>(source, lines);
-            } else {
-                cumsum_abreast::<T, M>(source.transposed(), lines.transposed());
             }
         }
     }
 }
 
-/// Goes down at most [`ABREAST`] columns.
+/// Goes down at most [`ABREAST`] columns, and returns whether all results are finite.
 #[inline(always)]
-unsafe fn cumsum_abreast<T: Element, M: Machine>(source: Region, target: Region) {
-    let (mut carries, mut sums, mut values) =
-        (Carries::<Lanes<T::Wide>>::new(), Lanes::zero(), Lanes::zero());
-    let values = &mut values.0[..target.cols];
+unsafe fn cumsum_abreast<T: Element, M: Machine>(source: Region, target: Region) -> bool {
+    let (mut carries, mut sums) = (Carries::<Lanes<T::Wide>>::new(), Lanes::<T::Wide>::zero());
+    // Each lane stays zero unless it meets a result that is not finite.
+    let mut zeros = [T::Wide::NIL; 32];
     for row in 0..target.rows {
         if row > 0 && row % RADIX == 0 {
             carries.push(&mut sums);
         }
-        // SAFETY: the source has this row.
-        unsafe { Line::<T>::of(source, row).read::<_, M>(0, values) };
-        for (value, sum) in values.iter_mut().zip(&mut sums.0) {
-            sum.add_earlier(value);
-            *value = *sum;
+        // SAFETY: both regions have this row.
+        let (from, to) = unsafe { (Line::<T>::of(source, row), Line::<T>::of(target, row)) };
+        let mut first = 0;
+        // A piece stays in registers from its terms to its results.
+        macro_rules! in_pieces {
+            ($from:ident, $to:ident, $($len:literal)*) => {$(
+                while first + $len <= target.cols.min(ABREAST) {
+                    let mut values = [T::Wide::NIL; $len];
+                    // SAFETY: the row has this piece.
+                    unsafe { $from.read::<_, M>(first, &mut values) };
+                    add_earlier(&mut values, &sums.0[first..first + $len]);
+                    sums.0[first..first + $len].copy_from_slice(&values);
+                    for carry in carries.each() {
+                        add_earlier(&mut values, &carry.0[first..first + $len]);
+                    }
+                    // SAFETY: so has the destination's, where nothing else uses it.
+                    unsafe { $to.write(first, &values) };
+                    for (zero, value) in zeros.iter_mut().zip(values) {
+                        zero.add_earlier(&combine::<ops::Mul, _>(value, Repr::NIL));
+                    }
+                    first += $len;
+                }
+            )*};
         }
-        for carry in carries.each() {
-            add_earlier(values, &carry.0);
+        if let (Some(from), Some(to)) = (from.dense(), to.dense()) {
+            in_pieces!(from, to, 32 4);
         }
-        // SAFETY: so has the destination, where nothing else uses it.
-        unsafe { Line::<T>::of(target, row).write(0, values) };
+        in_pieces!(from, to, 1);
     }
+    zeros == [Repr::NIL; 32]
 }
 
 struct Softmax<T, const LOG: bool, const TURNED: bool>(PhantomData<T>);

@@ -108,11 +108,13 @@ cfg_if::cfg_if! {
             let bytes = size_of_val(buffer);
             if bytes >= 2 * HUGE_PAGE {
                 let start = buffer.as_mut_ptr().cast::<u8>();
-                let skipped = start.align_offset(HUGE_PAGE);
-                let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-                // SAFETY: the range is inside the buffer, and this advice changes no contents.
-                // It is only advice, so a refusal does not matter.
-                unsafe { libc::madvise(start.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+                // It covers whole pages, so that the system need not cut the mapping into three.
+                // SAFETY: each of these pages holds some of the buffer, and this advice changes no
+                // contents. It is only advice, so a refusal does not matter.
+                unsafe {
+                    let before = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+                    libc::madvise(start.wrapping_sub(before).cast(), before + bytes, libc::MADV_HUGEPAGE);
+                }
             }
         }
     } else {

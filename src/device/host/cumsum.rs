@@ -195,15 +195,29 @@ unsafe fn one_line<T: Repr, A: Running>(
         }
         for first in (RADIX..len).step_by(RADIX) {
             carries.push(&mut sum);
-            let (mut run, count) = ([A::zero(); RADIX], RADIX.min(len - first));
-            for (offset, result) in run[..count].iter_mut().enumerate() {
+            if first + RADIX > len {
+                for index in first..len {
+                    sum.add_earlier(&lift(*from.at(index)));
+                    let mut result = sum;
+                    carries.each().iter().for_each(|carry| result.add_earlier(carry));
+                    to.at(index).write(lower(result));
+                }
+                return;
+            }
+            let mut run = [sum; RADIX];
+            for (offset, result) in run.iter_mut().enumerate() {
                 sum.add_earlier(&lift(*from.at(first + offset)));
                 *result = sum;
             }
             for carry in carries.each() {
-                run.iter_mut().for_each(|result| result.add_earlier(carry));
+                for result in &mut run {
+                    result.add_earlier(carry);
+                }
             }
-            to.write(first, &run.map(&lower)[..count]);
+            match to.dense() {
+                Some(to) => to.at(first).cast::<[T; RADIX]>().write(run.map(&lower)),
+                None => to.write(first, &run.map(&lower)),
+            }
         }
     }
 }

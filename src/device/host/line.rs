@@ -1,4 +1,8 @@
 //! One row of a region, read and written a piece at a time in the type that it is computed in.
+//!
+//! The compiler gives each loop here a vector form for a step of 1.
+
+use core::convert::identity;
 
 use crate::element::op::Machine;
 use crate::element::{Repr, cast, cast_on};
@@ -27,21 +31,34 @@ impl<T: Repr> Line<T> {
         unsafe { self.start.offset(index as isize * self.step) }
     }
 
+    /// The same row, if its elements are adjacent, with a step that the compiler knows.
+    #[inline(always)]
+    pub fn dense(self) -> Option<Self> {
+        (self.step == 1).then_some(Self { step: 1, ..self })
+    }
+
     /// # Safety
     /// The row holds as many values from `first` on.
     #[inline(always)]
     pub unsafe fn read<F: Repr, M: Machine>(self, first: usize, values: &mut [F]) {
-        // SAFETY: the caller's promise. The first loop vectorises.
-        unsafe {
-            if self.step == 1 {
-                for (offset, value) in values.iter_mut().enumerate() {
-                    *value = cast_on::<T, F, M>(*self.start.add(first + offset));
-                }
-            } else {
-                for (offset, value) in values.iter_mut().enumerate() {
-                    *value = cast_on::<T, F, M>(*self.at(first + offset));
-                }
-            }
+        // SAFETY: the caller's promise.
+        unsafe { self.read_as::<F, M>(first, values, identity) }
+    }
+
+    /// [`Self::read`], through `change`.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(always)]
+    pub unsafe fn read_as<F: Repr, M: Machine>(
+        self,
+        first: usize,
+        values: &mut [F],
+        mut change: impl FnMut(F) -> F,
+    ) {
+        for (offset, value) in values.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            *value = change(cast_on::<T, F, M>(unsafe { *self.at(first + offset) }));
         }
     }
 
@@ -49,17 +66,19 @@ impl<T: Repr> Line<T> {
     /// The row has as many elements from `first` on, which nothing else uses.
     #[inline(always)]
     pub unsafe fn write<F: Repr>(self, first: usize, values: &[F]) {
-        // SAFETY: the caller's promise. The first loop vectorises.
-        unsafe {
-            if self.step == 1 {
-                for (offset, &value) in values.iter().enumerate() {
-                    self.start.add(first + offset).write(cast(value));
-                }
-            } else {
-                for (offset, &value) in values.iter().enumerate() {
-                    self.at(first + offset).write(cast(value));
-                }
-            }
+        // SAFETY: the caller's promise.
+        unsafe { self.write_as(first, values, identity) }
+    }
+
+    /// [`Self::write`], through `change`.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(always)]
+    pub unsafe fn write_as<F: Repr>(self, first: usize, values: &[F], change: impl Fn(F) -> F) {
+        for (offset, &value) in values.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { self.at(first + offset).write(cast(change(value))) };
         }
     }
 }

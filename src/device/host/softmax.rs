@@ -3,6 +3,8 @@
 //! Its logarithm keeps one greatest element out of the sum, and takes `ln_1p` of the rest, which
 //! beside that element's 1 would lose its digits.
 
+use core::slice;
+
 use super::line::Line;
 use crate::device::plain::Cascade;
 use crate::element::op::Machine;
@@ -58,28 +60,38 @@ unsafe fn one_line<T: Repr, F: Native + Element, M: Machine, const LOG: bool>(
 ) {
     let (greatest, sum) =
         (Monoid::<ops::Maximum, F>::new(f32::NEG_INFINITY), Sum::<F>::new(Summed::Terms));
-    // A line of one block stays there from pass to pass.
     let (keep, long) = (keeps::<T, LOG>(), len > BLOCK);
-    // SAFETY: each piece is inside the lines.
+    // SAFETY: each piece is inside the lines. A float that has the size of `F` is `F`.
     unsafe {
         let mut max = F::neg_infinity();
         for first in (0..len).step_by(BLOCK) {
             let values = &mut block[..BLOCK.min(len - first)];
-            from.read::<F, M>(first, values);
+            let values = match from.dense() {
+                Some(from) if const { size_of::<T>() == size_of::<F>() } => {
+                    slice::from_raw_parts(from.at(first).cast(), values.len())
+                }
+                _ => {
+                    from.read::<F, M>(first, values);
+                    values
+                }
+            };
             max = combine::<ops::Maximum, F>(max, greatest.run(values, 0));
         }
         let (mut blocks, mut ties) = (Cascade::new(), 0u64);
         for first in (0..len).step_by(BLOCK) {
             let (values, mut equal) = (&mut block[..BLOCK.min(len - first)], 0u32);
-            if long {
-                from.read::<F, M>(first, values);
-            }
-            for value in values.iter_mut() {
-                let left_out = LOG && *value - max == F::NIL;
-                equal += u32::from(left_out);
-                *value = math::exp::<F, M>(*value - max);
-                *value = if left_out { F::NIL } else { *value };
-            }
+            from.read_as::<F, M>(
+                first,
+                values,
+                #[inline(always)]
+                |value| {
+                    let (power, left_out) =
+                        (math::exp::<F, M>(value - max), LOG && value - max == F::NIL);
+                    equal += u32::from(left_out);
+                    if left_out { F::NIL } else { power }
+                },
+            );
+            // A line of one block stays there for the last pass.
             if keep && long {
                 to.write(first, values);
             }
@@ -94,10 +106,12 @@ unsafe fn one_line<T: Repr, F: Native + Element, M: Machine, const LOG: bool>(
             if long || !keep {
                 (if keep { to } else { from }).read::<F, M>(first, values);
             }
-            for value in values.iter_mut() {
-                *value = share::<T, F, M, LOG>(*value, max, total);
-            }
-            to.write(first, values);
+            to.write_as(
+                first,
+                values,
+                #[inline(always)]
+                |value| share::<T, F, M, LOG>(value, max, total),
+            );
         }
     }
 }
@@ -139,11 +153,10 @@ unsafe fn short_lines<T: Repr, F: Native, M: Machine, const LOG: bool>(
         }
         let mut awaited = [F::NIL; ABREAST];
         for values in columns.iter_mut() {
-            for lane in 0..lanes {
-                let shifted = values[lane] - max[lane];
-                let power = term::<F, M, LOG>(shifted, &mut awaited[lane]);
-                (values[lane], total[lane]) =
-                    (if LOG { shifted } else { power }, total[lane] + power);
+            let lanes = values[..lanes].iter_mut().zip(&mut total).zip(&max).zip(&mut awaited);
+            for (((value, total), &max), awaited) in lanes {
+                let power = term::<F, M, LOG>(*value - max, awaited);
+                (*value, *total) = (if LOG { *value - max } else { power }, *total + power);
             }
         }
         if LOG {

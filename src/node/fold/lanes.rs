@@ -22,22 +22,33 @@ pub(super) fn mapped<F: Fold, T: Copy>(
     values: &[T],
     lift: impl Fn(T, usize) -> F::Summary + Copy,
 ) -> F::Summary {
-    let (mut total, mut done) = (fold.nothing(), 0);
-    if values.len() >= 16 {
-        let mut lanes = [fold.nothing(); 8];
-        if values.len() >= 128 {
+    let (mut total, mut done) = match values.len() {
+        ..16 => (fold.nothing(), 0),
+        16..128 => in_eights::<F, T>([fold.nothing(); 8], values, 0, lift),
+        _ => {
             let mut many = [fold.nothing(); 32];
-            done = fill::<F, T, 32>(&mut many, values, 0, lift);
-            lanes.copy_from_slice(&halved::<F, 32>(many, 8)[..8]);
+            let done = fill::<F, T, 32>(&mut many, values, 0, lift);
+            let lanes = *halved::<F, 32>(many, 8).first_chunk().expect("it has 32");
+            in_eights::<F, T>(lanes, values, done, lift)
         }
-        done = fill::<F, T, 8>(&mut lanes, values, done, lift);
-        total = halved::<F, 8>(lanes, 1)[0];
-    }
+    };
     while done < values.len() {
         total = F::merge(total, lift(values[done], done));
         done += 1;
     }
     total
+}
+
+/// [`fill`], and then all eight lanes merged.
+#[inline(always)]
+fn in_eights<F: Fold, T: Copy>(
+    mut lanes: [F::Summary; 8],
+    values: &[T],
+    index: usize,
+    lift: impl Fn(T, usize) -> F::Summary,
+) -> (F::Summary, usize) {
+    let done = fill::<F, T, 8>(&mut lanes, values, index, lift);
+    (halved::<F, 8>(lanes, 1)[0], done)
 }
 
 /// Merges the values from `index` on into the lanes while they fill them, and returns where it

@@ -97,7 +97,8 @@ impl<P: Predicate, O: Op, T: Element> Fold for Locate<P, O, T> {
             }
         }
         for (col, summary) in summaries[..cols].iter_mut().enumerate() {
-            *summary = Self::merge(*summary, Self::lift(bests[col], first + places[col] as usize));
+            let best = Self::lift(bests[col], first + places[col] as usize);
+            *summary = if first == 0 { best } else { Self::merge(*summary, best) };
         }
     }
 }

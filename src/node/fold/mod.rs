@@ -117,7 +117,8 @@ pub trait Fold: Copy + Sync {
         lanes::run(self, values, first)
     }
 
-    /// Merges each column into its summary. The first row has the index `first`.
+    /// Merges each column into its summary. The first row has the index `first`; if that is 0, the
+    /// summaries are those of nothing.
     #[inline(always)]
     fn columns(&self, block: Block<'_, Self::In>, first: usize, summaries: &mut [Self::Summary]) {
         lanes::columns::<Self>(block, first, summaries);

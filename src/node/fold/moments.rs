@@ -143,7 +143,7 @@ impl<F: Native + Element, Out: Element, S: Scale> Fold for Moments<F, Out, S> {
 
     /// The two passes of `run`, on all columns abreast.
     #[inline(always)]
-    fn columns(&self, block: Block<'_, F>, _: usize, summaries: &mut [Spread<F>]) {
+    fn columns(&self, block: Block<'_, F>, first: usize, summaries: &mut [Spread<F>]) {
         let ((rows, cols), firsts) = (block.dims(), block.row(0));
         let (means, squares) = (&mut [F::NIL; WIDEST][..cols], &mut [F::NIL; WIDEST][..cols]);
         let (count, summaries) = (F::of_int(rows as u64), &mut summaries[..cols]);
@@ -166,7 +166,7 @@ impl<F: Native + Element, Out: Element, S: Scale> Fold for Moments<F, Out, S> {
         for col in 0..cols {
             let origin = Self::scaled(firsts[col]);
             let spread = Spread { count, origin, mean: means[col], squares: squares[col] };
-            summaries[col] = Self::merge(summaries[col], spread);
+            summaries[col] = if first == 0 { spread } else { Self::merge(summaries[col], spread) };
         }
     }
 }

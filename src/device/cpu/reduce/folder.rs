@@ -62,29 +62,29 @@ pub trait Folder: Sync {
     /// Sets them to those of no elements.
     unsafe fn clear(&self, summaries: Summaries);
     /// Sets a summary for each row.
-    unsafe fn rows(&self, batch: Batch);
+    unsafe fn rows(&self, batch: &Batch);
     /// Merges each column into its summary.
-    unsafe fn columns(&self, batch: Batch);
+    unsafe fn columns(&self, batch: &Batch);
     /// Merges as many later summaries, which lie elsewhere, into these.
     unsafe fn merge(&self, summaries: Summaries, later: *mut u8);
     unsafe fn renumber(&self, summaries: Summaries, step: usize, first: usize);
     unsafe fn are_final(&self, summaries: Summaries) -> bool;
     /// Writes the results. If any is suspect, it then calls `mend` with the careful fold, which
     /// writes only those again.
-    unsafe fn finish(&self, results: Results, mend: &dyn Fn(&dyn Folder));
+    unsafe fn finish(&self, results: &Results, mend: &dyn Fn(&dyn Folder));
 }
 
 type Doubt<'a, F> = &'a (dyn Fn(<F as Fold>::Out) -> bool + Sync);
 
 pub struct Typed<'a, F: Fold> {
     fold: F,
-    rows: Compiled<(F, Batch)>,
-    columns: Compiled<(F, Batch)>,
+    rows: Compiled<(F, *const Batch)>,
+    columns: Compiled<(F, *const Batch)>,
     finish: Finishing<'a, F>,
 }
 
 enum Finishing<'a, F: Fold> {
-    Each(Compiled<(F, Results, *mut bool)>),
+    Each(Compiled<(F, *const Results, *mut bool)>),
     /// Only the results that are there already, and are in doubt.
     Again(Doubt<'a, F>),
 }
@@ -110,12 +110,12 @@ impl<F: Fold> Folder for Typed<'_, F> {
         }
     }
 
-    unsafe fn rows(&self, batch: Batch) {
+    unsafe fn rows(&self, batch: &Batch) {
         // SAFETY: the caller's promise.
         unsafe { (self.rows)(&(self.fold, batch)) }
     }
 
-    unsafe fn columns(&self, batch: Batch) {
+    unsafe fn columns(&self, batch: &Batch) {
         // SAFETY: the caller's promise.
         unsafe { (self.columns)(&(self.fold, batch)) }
     }
@@ -141,7 +141,7 @@ impl<F: Fold> Folder for Typed<'_, F> {
         F::STOPS && unsafe { summaries.of::<F>() }.iter().all(|&each| self.fold.is_final(each))
     }
 
-    unsafe fn finish(&self, results: Results, mend: &dyn Fn(&dyn Folder)) {
+    unsafe fn finish(&self, results: &Results, mend: &dyn Fn(&dyn Folder)) {
         let (fold, mut suspect) = (self.fold, false);
         // SAFETY: the caller's promise; a careful fold follows one that wrote each result.
         unsafe {
@@ -176,7 +176,7 @@ pub fn summarise<F: Fold>(fold: F, values: &[F::In]) -> F::Summary {
     let elements = Stream::dense(values.as_ptr().cast_mut().cast(), 0, size_of::<F::In>());
     let batch = Batch { elements, dims, first: 0, summaries: (&raw mut summary).cast() };
     // SAFETY: the batch is that one row, with its summary.
-    unsafe { simd::dispatch::<EachRow<F>>()(&(fold, batch)) };
+    unsafe { simd::dispatch::<EachRow<F>>()(&(fold, &raw const batch)) };
     summary
 }
 
@@ -184,14 +184,13 @@ pub fn summarise<F: Fold>(fold: F, values: &[F::In]) -> F::Summary {
 struct EachRow<F, const SHORT: bool = true>(PhantomData<F>);
 
 impl<F: Fold, const SHORT: bool> Loop for EachRow<F, SHORT> {
-    type Args = (F, Batch);
+    type Args = (F, *const Batch);
 
     #[inline(always)]
-    unsafe fn run<M: Machine>(&(fold, batch): &(F, Batch)) {
-        let (Batch { elements, dims, first, .. }, summaries) =
-            (batch, batch.summaries.cast::<F::Summary>());
+    unsafe fn run<M: Machine>(&(fold, batch): &(F, *const Batch)) {
         // SAFETY: the batch has these rows, and a summary for each.
         unsafe {
+            let batch @ Batch { elements, dims, first, summaries } = *batch;
             // Without optimisation these loops would only take time to compile.
             if const { SHORT && F::DEPTH == 4 && !cfg!(debug_assertions) }
                 && elements.row_step == (dims.1 * size_of::<F::In>()) as isize
@@ -205,7 +204,7 @@ impl<F: Fold, const SHORT: bool> Loop for EachRow<F, SHORT> {
             }
             let block = Block::new(elements.start.cast(), elements.row_step, dims);
             for row in 0..dims.0 {
-                summaries.add(row).write(fold.run(block.row(row), first));
+                summaries.cast::<F::Summary>().add(row).write(fold.run(block.row(row), first));
             }
         }
     }
@@ -231,13 +230,13 @@ unsafe fn short_rows<F: Fold, const COLS: usize>(fold: F, batch: Batch) {
 struct EachColumn<F>(PhantomData<F>);
 
 impl<F: Fold> Loop for EachColumn<F> {
-    type Args = (F, Batch);
+    type Args = (F, *const Batch);
 
     #[inline(always)]
-    unsafe fn run<M: Machine>(&(fold, batch): &(F, Batch)) {
-        let (Batch { elements, dims: (rows, cols), first, summaries }, mut row) = (batch, 0);
+    unsafe fn run<M: Machine>(&(fold, batch): &(F, *const Batch)) {
         // SAFETY: the batch has these rows, and a summary for each column.
         unsafe {
+            let (Batch { elements, dims: (rows, cols), first, summaries }, mut row) = (*batch, 0);
             let summaries = Summaries { start: summaries, len: cols }.of::<F>();
             while row < rows {
                 let (start, dims) = (elements.address(row, 0), (F::DEPTH.min(rows - row), cols));
@@ -253,14 +252,15 @@ impl<F: Fold> Loop for EachColumn<F> {
 struct Finish<F>(PhantomData<F>);
 
 impl<F: Fold> Loop for Finish<F> {
-    type Args = (F, Results, *mut bool);
+    type Args = (F, *const Results, *mut bool);
 
     #[inline(always)]
-    unsafe fn run<M: Machine>(&(fold, Results { summaries, count, target }, found): &Self::Args) {
-        let (first, mut suspect) = (target.start.cast::<F::Out>(), false);
+    unsafe fn run<M: Machine>(&(fold, results, found): &Self::Args) {
         // SAFETY: there is a result for each summary. The first loop vectorises.
         unsafe {
-            let summaries = summaries.of::<F>();
+            let Results { summaries, count, target } = *results;
+            let (summaries, first, mut suspect) =
+                (summaries.of::<F>(), target.start.cast::<F::Out>(), false);
             if target.has_dense_rows() {
                 for (index, &summary) in summaries.iter().enumerate() {
                     let result = fold.finish(summary, count);

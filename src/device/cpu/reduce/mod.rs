@@ -7,13 +7,17 @@ mod folder;
 mod plan;
 mod tree;
 
+use core::cell::Cell;
 use core::slice;
 
+use super::kernel::Stream;
 use super::walk::Job;
+use crate::device::layout::Strided;
 use crate::device::plain::At;
 use crate::node::{Axis, Fold, Node, for_each_source};
 use crate::region::Region;
-use folder::Typed;
+use folder::{Batch, Folder, Results, Typed};
+use plan::Room;
 
 /// The most elements in one run of a fold.
 const BLOCK: usize = 2048;
@@ -61,12 +65,51 @@ pub(super) unsafe fn at_once<N: Node, F: Fold<In = N::Elem>>(
 /// never used. `cost` is that of an element, or `None` if the node is just its source.
 #[inline]
 pub(super) unsafe fn run<F: Fold>(
-    job: Job<'_>,
+    mut job: Job<'_>,
     cost: Option<usize>,
     fold: F,
     axis: Axis,
     target: &Region,
 ) {
+    let (folder, dims) = (Typed::quick(fold), (job.rows, job.cols));
     // SAFETY: the caller's promise.
-    unsafe { tree::run(job, cost, &Typed::quick(fold), axis, target) }
+    unsafe {
+        let direct = cost.is_none() && plan::is_one_batch(dims, axis);
+        if !(direct && one_batch(&job.streams[1], dims, &folder, axis, target)) {
+            tree::run(&mut job, cost, &folder, axis, target);
+        }
+    }
+}
+
+/// Folds the lines of a small matrix with no plan, and returns whether the results stand.
+///
+/// # Safety
+/// As for [`run`], whose one source this is, and the plan [`is_one_batch`](plan::is_one_batch).
+unsafe fn one_batch(
+    source: &Stream,
+    dims: (usize, usize),
+    folder: &dyn Folder,
+    axis: Axis,
+    target: &Region,
+) -> bool {
+    if !source.has_dense_rows() || source.reads_down() {
+        return false;
+    }
+    let (mut room, suspect) = (Room::new(), Cell::new(false));
+    let summaries = room.take(target.len(), folder.facts());
+    let batch = Batch { elements: *source, dims, first: 0, summaries: summaries.start };
+    // SAFETY: the caller's promise; there is a summary for each line, which is set and finished.
+    unsafe {
+        let (count, row) = if axis == Axis::EachRow {
+            folder.rows(&batch);
+            (dims.1, target.transposed())
+        } else {
+            folder.clear(summaries);
+            folder.columns(&batch);
+            (dims.0, *target)
+        };
+        let results = Results { summaries, count, target: Stream::of(&row) };
+        folder.finish(&results, &|_| suspect.set(true));
+    }
+    !suspect.get()
 }

@@ -18,10 +18,18 @@ use crate::node::fold::WIDEST;
 const STRIP_BYTES: usize = 4096;
 /// The bytes for elements that are computed or copied at once: a [`BLOCK`] of the largest.
 const BUFFER_BYTES: usize = 16 * BLOCK;
+const SMALL_BUFFER: usize = 4 * BLOCK;
 /// Rows shorter than this are too short for a vector loop each.
 const NARROW: usize = 32;
 /// Rows of this length are worth a vector loop each. Narrow columns go abreast up to it.
 const WIDE: usize = 128;
+
+/// How many things of that size fit in `room`, once the size is rounded up to a power of two. Divisions
+/// would be much of a small reduction's time.
+#[inline(always)]
+fn fitting(room: usize, size: usize) -> usize {
+    room >> size.next_power_of_two().ilog2()
+}
 
 /// Room for one strip's summaries.
 #[repr(align(64))]
@@ -40,19 +48,19 @@ impl Room {
     }
 }
 
-/// Lends `work` dense scratch for that many elements, with the slack that a gather needs.
-fn with_buffer(dims: (usize, usize), size: usize, work: &mut dyn FnMut(Stream)) {
+/// Lends `work` scratch for that many bytes, with the slack that a gather needs.
+#[inline(always)]
+fn with_buffer(bytes: usize, work: &mut dyn FnMut(*mut u8)) {
     #[inline(never)]
-    fn lend<const BYTES: usize>(cols: usize, size: usize, work: &mut dyn FnMut(Stream)) {
+    fn lend<const BYTES: usize>(work: &mut dyn FnMut(*mut u8)) {
         #[repr(align(64))]
         struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
-        let mut buffer = Aligned::<BYTES>(MaybeUninit::uninit());
-        work(Stream::dense(buffer.0.as_mut_ptr().cast(), cols, size));
+        work(Aligned::<BYTES>(MaybeUninit::uninit()).0.as_mut_ptr().cast());
     }
-    // The first spares a small part the probes of a deep stack.
-    match dims.0 * dims.1 * size {
-        ..=2048 => lend::<{ 2048 + SLACK }>(dims.1, size, work),
-        ..=BUFFER_BYTES => lend::<{ BUFFER_BYTES + SLACK }>(dims.1, size, work),
+    // The first spares most parts the probes of a deep stack.
+    match bytes {
+        ..=SMALL_BUFFER => lend::<{ SMALL_BUFFER + SLACK }>(work),
+        ..=BUFFER_BYTES => lend::<{ BUFFER_BYTES + SLACK }>(work),
         _ => unreachable!("a plan's parts fit the buffer"),
     }
 }
@@ -60,19 +68,24 @@ fn with_buffer(dims: (usize, usize), size: usize, work: &mut dyn FnMut(Stream)) 
 /// A reduction's elements, turned so that their rows lie along memory.
 pub struct Elements<'a> {
     /// Computes the expression into its first stream.
-    pub job: Job<'a>,
+    pub job: &'a Job<'a>,
     pub axis: Axis,
     /// The expression's one source, if it is no more than that.
     plain: Option<Stream>,
     /// What a step down and a step across add to an index of the whole.
     index_steps: (usize, usize),
+    /// Whether a source still reads down, and so is copied in tiles that use its cache lines whole.
+    tiled: bool,
+    /// Whether each source's rows follow on from each other.
+    joined: bool,
 }
 
 // SAFETY: as for `Job`; the plain source is one of its streams.
 unsafe impl Sync for Elements<'_> {}
 
 impl<'a> Elements<'a> {
-    pub fn new(mut job: Job<'a>, plain: bool, mut axis: Axis, facts: Facts) -> Self {
+    #[inline(always)]
+    pub fn new<'b: 'a>(job: &'a mut Job<'b>, plain: bool, mut axis: Axis, facts: Facts) -> Self {
         let (sources, mut dims) = (&mut job.streams[1..], (job.rows, job.cols));
         // The indices of a turned whole run down its columns, so its rows are folded one by one.
         let by_rows = facts.indexed && axis == Axis::All && dims.1 > 1;
@@ -85,16 +98,18 @@ impl<'a> Elements<'a> {
         }
         let index_steps = if turned { (1, dims.0) } else { (dims.1, 1) };
         let plain = plain.then(|| sources[0]);
+        let tiled = dims.0 > 1 && sources.iter().any(Strided::reads_down);
+        let joined = sources.iter().all(|source| source.rows_follow_on(dims.1));
         (job.rows, job.cols) = dims;
-        Self { job, axis, plain, index_steps }
+        Self { job, axis, plain, index_steps, tiled, joined }
     }
 
     /// Lends `work` a part in dense rows. If they are `joined`, each follows on from the last.
     ///
     /// # Safety
     /// The part is inside the job and is not empty.
-    #[inline]
-    unsafe fn lend(&self, part: Part, joined: bool, work: &mut dyn FnMut(Stream)) {
+    #[inline(always)]
+    unsafe fn lend(&self, part: Part, joined: bool, mut work: impl FnMut(Stream)) {
         let (dims, size) = ((part.0.len(), part.1.len()), self.job.streams[0].size);
         let source = self.plain.map(|source| source.from(part.0.start, part.1.start));
         if let Some(source) = source
@@ -103,7 +118,8 @@ impl<'a> Elements<'a> {
         {
             return work(source);
         }
-        with_buffer(dims, size, &mut |buffer| {
+        with_buffer(dims.0 * dims.1 * size, &mut |start| {
+            let buffer = Stream::dense(start, dims.1, size);
             // SAFETY: the caller's promise, and the buffer has room for the part.
             unsafe {
                 match &source {
@@ -134,6 +150,13 @@ enum Way {
     Columns { step: usize },
 }
 
+/// Whether the plan for lines of this size, in dense rows, would be one batch as they lie.
+#[inline(always)]
+pub fn is_one_batch((rows, cols): (usize, usize), axis: Axis) -> bool {
+    let small = (2..=NARROW).contains(&rows) && (2..=WIDE / 2).contains(&cols);
+    small && (axis == Axis::EachColumn || axis == Axis::EachRow && (cols >= NARROW || rows < 16))
+}
+
 pub struct Plan<'a> {
     pub elements: &'a Elements<'a>,
     pub folder: &'a dyn Folder,
@@ -150,16 +173,18 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
+    #[inline(always)]
     pub fn new(elements: &'a Elements<'a>, folder: &'a dyn Folder) -> Self {
-        let (job, facts) = (&elements.job, folder.facts());
+        let (job, facts) = (elements.job, folder.facts());
         let (rows, cols) = (job.rows, job.cols);
-        let (size, sources) = (job.streams[0].size, &job.streams[1..]);
-        // A source that still reads down is copied in tiles that use its cache lines whole.
-        let tiled = rows > 1 && sources.iter().any(Strided::reads_down);
+        let (size, tiled, joined) = (job.streams[0].size, elements.tiled, elements.joined);
         let width = cols.min(if tiled { WIDE } else { BLOCK });
-        let room = (STRIP_BYTES / facts.summary_size).min(BLOCK / 2);
+        let room = fitting(STRIP_BYTES, facts.summary_size).min(BLOCK / 2);
         let side_by_side = if facts.depth > 4 { room.min(WIDEST) } else { room };
-        let (mut leaf, mut abreast) = (((BLOCK / width).min(rows), width), 1);
+        // What needs no buffer goes in larger batches, which changes no result.
+        let batches =
+            if elements.plain.is_some_and(|source| source.has_dense_rows()) { 8 } else { 1 };
+        let (mut leaf, mut abreast) = ((fitting(BLOCK, width).min(rows), width), 1);
         let (way, strip) = match elements.axis {
             Axis::All
                 if rows > 1 && (width >= WIDE || facts.indexed && elements.index_steps.1 > 1) =>
@@ -169,23 +194,27 @@ impl<'a> Plan<'a> {
             }
             Axis::All => (Way::Joined, 1),
             Axis::EachRow if cols < NARROW && rows >= 16 && (cols > 4 || facts.depth > 4) => {
-                (Way::RowsAsColumns, side_by_side.min(1 << (BLOCK / cols).ilog2()))
+                (Way::RowsAsColumns, side_by_side.min(fitting(BLOCK, cols)))
             }
-            Axis::EachRow => (Way::Rows, leaf.0.min(room)),
+            Axis::EachRow => (Way::Rows, (batches * leaf.0).min(room)),
             Axis::EachColumn => {
-                if cols < NARROW || sources.iter().all(|source| source.rows_follow_on(cols)) {
-                    abreast = 1 << (WIDE.min(room) / cols).min(rows / 4).max(1).ilog2();
+                if rows > NARROW && cols <= WIDE / 2 && (joined || cols < NARROW) {
+                    abreast = 1 << fitting(WIDE.min(room), cols).min(rows / 4).max(1).ilog2();
                 }
-                let strip = side_by_side.min(width).min(BUFFER_BYTES / (facts.depth * size));
-                let depths = (BLOCK / (facts.depth * abreast * strip)).max(1);
+                let strip = side_by_side.min(width).min(fitting(BUFFER_BYTES, facts.depth * size));
+                let depths = match batches > 1 && (joined || abreast == 1) {
+                    true => batches,
+                    false => fitting(BLOCK, facts.depth * abreast * strip).max(1),
+                };
                 leaf = (8 * facts.depth * abreast, cols);
                 (Way::Columns { step: depths * facts.depth * abreast }, strip)
             }
         };
+        let count = |all: usize, each: usize| if all <= each { 1 } else { all.div_ceil(each) };
         let leaves = match elements.axis {
-            Axis::All => rows.div_ceil(leaf.0) * cols.div_ceil(leaf.1),
-            Axis::EachRow => cols.div_ceil(leaf.1),
-            Axis::EachColumn => rows.div_ceil(leaf.0),
+            Axis::All => count(rows, leaf.0) * count(cols, leaf.1),
+            Axis::EachRow => count(cols, leaf.1),
+            Axis::EachColumn => count(rows, leaf.0),
         };
         Self { elements, folder, facts, strip, leaves, abreast, way, leaf }
     }
@@ -202,7 +231,7 @@ impl<'a> Plan<'a> {
     /// The plan has that leaf and that strip, and `summaries` is room for the strip's.
     pub unsafe fn leaf(&self, strip: Range<usize>, number: usize, summaries: Summaries) {
         let Self { elements, folder, leaf: (height, width), .. } = *self;
-        let job = &elements.job;
+        let job = elements.job;
         let piece = |index: usize, len: usize, all: usize| index * len..all.min((index + 1) * len);
         let part = match elements.axis {
             Axis::All if job.rows == 1 => (0..1, piece(number, width, job.cols)),
@@ -219,18 +248,19 @@ impl<'a> Plan<'a> {
         // SAFETY: the part is inside the job, and each batch is what was lent, or a copy of it.
         unsafe {
             match self.way {
-                Way::Joined => elements.lend(part, true, &mut |lent| {
-                    folder.rows(batch(lent, (1, dims.0 * dims.1), row * job.cols + col));
+                Way::Joined => elements.lend(part, true, |lent| {
+                    folder.rows(&batch(lent, (1, dims.0 * dims.1), row * job.cols + col));
                 }),
                 Way::MergedRows => self.merged_rows(part, summaries),
                 Way::Rows => {
-                    elements.lend(part, false, &mut |lent| folder.rows(batch(lent, dims, col)))
+                    elements.lend(part, false, |lent| folder.rows(&batch(lent, dims, col)))
                 }
-                Way::RowsAsColumns => elements.lend(part, false, &mut |lent| {
-                    with_buffer((dims.1, dims.0), lent.size, &mut |turned| {
+                Way::RowsAsColumns => elements.lend(part, false, |lent| {
+                    with_buffer(dims.0 * dims.1 * lent.size, &mut |start| {
+                        let turned = Stream::dense(start, dims.0, lent.size);
                         copy::gather(&lent.transposed(), &turned, (dims.1, dims.0));
                         folder.clear(summaries);
-                        folder.columns(batch(turned, (dims.1, dims.0), 0));
+                        folder.columns(&batch(turned, (dims.1, dims.0), 0));
                     });
                 }),
                 Way::Columns { step } => {
@@ -251,8 +281,8 @@ impl<'a> Plan<'a> {
         let (rows, (down, across)) = (room.take(dims.0, self.facts), self.elements.index_steps);
         // SAFETY: the caller's promise, and each row's summary is set before it is merged.
         unsafe {
-            self.elements.lend(part.clone(), false, &mut |elements| {
-                self.folder.rows(Batch { elements, dims, first, summaries: rows.start });
+            self.elements.lend(part.clone(), false, |elements| {
+                self.folder.rows(&Batch { elements, dims, first, summaries: rows.start });
             });
             for (index, row) in part.0.enumerate().filter(|_| self.facts.indexed) {
                 self.folder.renumber(self.some(rows, index, 1), across, row * down);
@@ -286,12 +316,12 @@ impl<'a> Plan<'a> {
         let (dims, left_over) = ((rows >> shift, cols << shift), rows & (self.abreast - 1));
         // SAFETY: the two batches share out the rows that were lent, with no gaps if abreast.
         unsafe {
-            self.elements.lend(part, shift > 0, &mut |lent| {
+            self.elements.lend(part, shift > 0, |lent| {
                 let elements = Stream { row_step: lent.row_step << shift, ..lent };
-                self.folder.columns(Batch { elements, dims, first, summaries });
+                self.folder.columns(&Batch { elements, dims, first, summaries });
                 if left_over > 0 {
                     let (elements, first) = (elements.from(dims.0, 0), first + dims.0);
-                    self.folder.columns(Batch {
+                    self.folder.columns(&Batch {
                         elements,
                         dims: (1, left_over * cols),
                         first,

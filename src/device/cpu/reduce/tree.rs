@@ -34,7 +34,7 @@ unsafe impl Sync for Target {}
 /// # Safety
 /// As for [`super::run`].
 pub unsafe fn run(
-    job: Job<'_>,
+    job: &mut Job<'_>,
     cost: Option<usize>,
     folder: &dyn Folder,
     axis: Axis,
@@ -48,7 +48,12 @@ pub unsafe fn run(
     let elements = Elements::new(job, cost.is_none(), axis, facts);
     let target = Target { stream: Stream::of(&row), count, work };
     // SAFETY: the caller's promise.
-    unsafe { results(&Plan::new(&elements, folder), 0..row.cols, &target) }
+    unsafe {
+        match Plan::new(&elements, folder) {
+            plan if row.cols <= plan.strip => strip(&plan, 0..row.cols, &target),
+            plan => results(&plan, 0..row.cols, &target),
+        }
+    }
 }
 
 /// # Safety
@@ -75,7 +80,9 @@ unsafe fn strip(plan: &Plan<'_>, strip: Range<usize>, target: &Target) {
         (room.take(len * plan.abreast, plan.facts), len.saturating_mul(target.work));
     // SAFETY: the caller's promise, and the tree sets the summaries.
     unsafe {
-        if plan.leaves > 1 && threads::may_share(work) {
+        if plan.leaves == 1 {
+            plan.leaf(strip.clone(), 0, lanes);
+        } else if threads::may_share(work) {
             shared_tree(plan, &strip, work, lanes);
         } else {
             tree(plan, &strip, 0..plan.leaves, lanes);
@@ -85,9 +92,12 @@ unsafe fn strip(plan: &Plan<'_>, strip: Range<usize>, target: &Target) {
         }
         plan.halve(lanes, len);
         let (summaries, first) = (plan.some(lanes, 0, len), target.stream.from(0, strip.start));
-        plan.folder.finish(Results { summaries, count: target.count, target: first }, &|careful| {
-            results(&Plan::new(plan.elements, careful), strip.clone(), target);
-        });
+        plan.folder.finish(
+            &Results { summaries, count: target.count, target: first },
+            &|careful| {
+                results(&Plan::new(plan.elements, careful), strip.clone(), target);
+            },
+        );
     }
 }
 
