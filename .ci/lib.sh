@@ -43,6 +43,29 @@ under_oclgrind() (
     ! grep -A12 -iE 'invalid (read|write)|data race|divergence|unaligned|oclgrind - |fatal' "$log"
 )
 
+# Runs a test of `Cpu`'s threads on Helgrind, which does not understand atomics. A report does not
+# count if it is on one, on a static (libraries fill those lazily), or in the code that synchronises.
+under_helgrind() (
+    export CARGO_TARGET_DIR=target/helgrind RUSTFLAGS='--cfg helgrind' RAYON_NUM_THREADS=2
+    local log=$PWD/target/helgrind.log
+    export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="valgrind --tool=helgrind --fair-sched=yes
+        --history-level=none --error-limit=no --num-callers=30 --log-file=$log"
+    cargo test --locked --test tuned -- --test-threads 1 "$@"
+    grep -q 'threads::Crew::help' "$log"
+    awk -v RS='== \n' '/Possible data race/ && !/inside data symbol|core::sync::atomic/ &&
+        match($0, /[^\n]*(fusemat::|tuned::threads|gemm|rayon|crossbeam|once_cell)[^\n]*/) &&
+        substr($0, RSTART, RLENGTH) !~ /cpu::threads::|rayon|crossbeam|once_cell/ { print; failed = 1 }
+        END { exit failed }' "$log"
+)
+
+# Runs some OpenCL tests on PoCL 7, whose compiler is not Debian's.
+on_newer_pocl() (
+    local prefix=$TOOLS/pocl-7
+    [ -d "$prefix" ] || micromamba create -y -q -p "$prefix" -c conda-forge 'pocl-cpu=7.1'
+    export OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors
+    all_features --test opencl -- "$@"
+)
+
 # Runs a function in the background, with its output in a log. `finish` shows those of all.
 start() {
     mkdir -p target
@@ -88,18 +111,6 @@ lint_features() {
     for features in "$@"; do
         step cargo clippy --locked --quiet --no-default-features --features "$features" -- -D warnings
     done
-}
-
-# Checking the benchmarks' peers takes minutes, so clippy runs again only when something that it
-# sees has changed since it last passed: their code, the public API or the compiler.
-lint_benchmarks() {
-    local state
-    state=$({ git ls-files benches examples/photo | grep -E '\.(rs|toml|lock)$' | xargs cat .ci/api.txt && rustc --version; } | sha256sum)
-    [ "$state" != "$(cat .ci/benches-linted)" ] || return 0
-    for package in benches benches/builds; do
-        step cargo clippy --manifest-path $package/Cargo.toml --locked --all-targets --all-features -- -D warnings
-    done
-    echo "$state" >.ci/benches-linted
 }
 
 has_target() {

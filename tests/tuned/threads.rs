@@ -58,6 +58,29 @@ fn float_reductions_give_the_same_bits_for_any_thread_count() {
     }
 }
 
+/// Helgrind watches this one. Each statement is large enough to wake helpers without optimisation.
+#[test]
+fn each_kind_of_shared_work_is_right() -> fusemat::Result<()> {
+    const N: usize = 300;
+    let x = Matrix::from_fn(&Cpu::new(), (N, N), |row, col| f32::from(row <= col))?;
+    let (mut y, n) = (x.clone(), N as f32);
+    y += x.t();
+    assert_eq!((y.sum()?, y.t().argmax()?, y.greater(2.0).any()?), (n * n + n, (0, 0), false));
+    let (mut left, mut right) = (x.clone(), x.clone());
+    left.step_by_mut(1, 2)?.assign(y.step_by(1, 2)? * 2.0)?;
+    assert_eq!((left[(2, 2)], left[(2, 1)], left[(2, 0)]), (4.0, 0.0, 2.0));
+    assert_eq!((&x * 2.0).rowwise().sum()?[(1, 0)], 2.0 * n - 2.0);
+    assert_eq!((&x * 3e38).colwise().mean()?[(0, N - 1)], 3e38);
+    x.rowwise().cumsum_into(&mut left)?;
+    x.colwise().cumsum_into(&mut right)?;
+    assert_eq!((left[(0, N - 1)], right[(N - 1, N - 1)]), (n, n));
+    x.rowwise().softmax_into(&mut left)?;
+    x.colwise().softmax_into(&mut right)?;
+    assert_eq!((left[(0, 0)], right[(0, N - 1)]), (1.0 / n, 1.0 / n));
+    assert_eq!(x.view(.., ..20)?.matmul(x.view(..20, ..)?)?[(0, N - 1)], 20.0);
+    Ok(())
+}
+
 #[test]
 fn a_panic_in_a_custom_operation_reaches_the_caller() {
     struct Picky;

@@ -130,7 +130,7 @@ unsafe fn cumsum_abreast<T: Element, M: Machine>(source: Region, target: Region)
         // A piece stays in registers from its terms to its results.
         macro_rules! in_pieces {
             ($from:ident, $to:ident, $($len:literal)*) => {$(
-                while first + $len <= target.cols.min(ABREAST) {
+                while target.cols.min(ABREAST) - first >= $len {
                     let mut values = [T::Wide::NIL; $len];
                     // SAFETY: the row has this piece.
                     unsafe { $from.read::<_, M>(first, &mut values) };

@@ -102,10 +102,13 @@ impl Crew {
             seat.busy.store(true, SeqCst);
             // SAFETY: the caller clears `job` and then waits until we are not busy. All four steps
             // are sequentially consistent, so either we see null or it sees us.
-            if let Some(job) = unsafe { self.job.load(SeqCst).cast::<Job<'_>>().as_ref() }
+            let job = unsafe { self.job.load(SeqCst).cast::<Job<'_>>().as_ref() };
+            hand_over();
+            if let Some(job) = job
                 && own < job.threads
             {
                 job.work(&self.seats, own, || ());
+                hand_over();
             }
             seat.busy.store(false, Release);
             now = Instant::now();
@@ -124,6 +127,7 @@ impl Crew {
                     .seats
                     .iter()
                     .for_each(|seat| wait_until(|| !seat.busy.load(SeqCst), || false));
+                hand_over();
             }
         }
         let seats = &self.seats[..job.threads];
@@ -132,6 +136,7 @@ impl Crew {
             .enumerate()
             .for_each(|(index, seat)| seat.next_part.store(job.first_part(index), Relaxed));
         let _withdraw = Withdraw(self);
+        hand_over();
         self.job.store(ptr::from_ref(job).cast_mut().cast(), SeqCst);
         self.serial.fetch_add(1, Release);
         // A helper may leave just as the job begins, so this looks again before each part.
@@ -144,6 +149,19 @@ impl Crew {
                 }
             }
         });
+    }
+}
+
+/// Marks where atomics pass a job between threads. Helgrind sees only POSIX locks, so a build for
+/// it passes through one.
+#[inline(always)]
+fn hand_over() {
+    #[cfg(helgrind)]
+    // SAFETY: only these two calls use the lock.
+    unsafe {
+        static mut LOCK: libc::pthread_mutex_t = libc::PTHREAD_MUTEX_INITIALIZER;
+        libc::pthread_mutex_lock(&raw mut LOCK);
+        libc::pthread_mutex_unlock(&raw mut LOCK);
     }
 }
 

@@ -57,11 +57,11 @@ fn with_buffer(bytes: usize, work: &mut dyn FnMut(*mut u8)) {
         struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
         work(Aligned::<BYTES>(MaybeUninit::uninit()).0.as_mut_ptr().cast());
     }
+    assert!(bytes <= BUFFER_BYTES);
     // The first spares most parts the probes of a deep stack.
     match bytes {
         ..=SMALL_BUFFER => lend::<{ SMALL_BUFFER + SLACK }>(work),
-        ..=BUFFER_BYTES => lend::<{ BUFFER_BYTES + SLACK }>(work),
-        _ => unreachable!("a plan's parts fit the buffer"),
+        _ => lend::<{ BUFFER_BYTES + SLACK }>(work),
     }
 }
 
