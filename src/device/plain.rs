@@ -4,6 +4,7 @@
 
 use core::mem::MaybeUninit;
 use core::ops::Range;
+use core::slice;
 
 use crate::element::Element;
 use crate::element::op::Portable;
@@ -212,6 +213,13 @@ pub unsafe fn mend_products<A: Node, B: Node<Elem = A::Elem>, Out: Element>(
         unsafe { line.fold(&factors, &fold) }
     }
     let sum = Sum::<A::Elem, Out>::new(Summed::Products);
+    if target.is_dense() {
+        // SAFETY: the caller's promise, and the results are adjacent. This loop vectorises.
+        let results = unsafe { slice::from_raw_parts(target.element::<Out>(0, 0), target.len()) };
+        if !results.iter().fold(false, |found, &result| found | sum.is_suspect(result)) {
+            return;
+        }
+    }
     for number in 0..target.len() {
         let line = Line { dims, axis, number };
         // SAFETY: the caller's promise.

@@ -85,7 +85,9 @@ fn reductions_are_right_near_the_ends_of_the_range<D: Backend>(device: &D) -> Re
     each!(of(device): f32 f64);
     #[cfg(feature = "half")]
     if !sampling() {
-        of::<bf16, D>(device)?;
+        each!(of(device): f16 bf16);
+        let wide = row(device, [300.0, -300.0].map(f16::from_f32));
+        assert_eq!((wide.variance(0)?, wide.std(0)?), (f16::INFINITY, f16::from_f32(300.0)));
     }
     Ok(())
 }

@@ -5,6 +5,7 @@
 use core::marker::PhantomData;
 
 use super::simd::{self, Compiled, Loop};
+use super::transpose::prefetch;
 use super::walk::pieces;
 use super::{Cpu, threads};
 use crate::device::Primitives;
@@ -131,6 +132,13 @@ unsafe fn cumsum_abreast<T: Element, M: Machine>(source: Region, target: Region)
         macro_rules! in_pieces {
             ($from:ident, $to:ident, $($len:literal)*) => {$(
                 while target.cols.min(ABREAST) - first >= $len {
+                    if $len == 32 {
+                        // A row's part is too short for the processor to foresee the next.
+                        for line in (0..32 * size_of::<T>()).step_by(64) {
+                            prefetch(source.address(row + 2, first).wrapping_add(line));
+                            prefetch(target.address(row + 2, first).wrapping_add(line));
+                        }
+                    }
                     let mut values = [T::Wide::NIL; $len];
                     // SAFETY: the row has this piece.
                     unsafe { $from.read::<_, M>(first, &mut values) };

@@ -91,7 +91,7 @@ fn interleave<const SIZE: usize>(a: [u8; 16], b: [u8; 16]) -> [[u8; 16]; 2] {
 
 /// Asks for a line to be brought into the second-level cache. Any address will do.
 #[inline(always)]
-fn prefetch(_address: *mut u8) {
+pub(super) fn prefetch(_address: *mut u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: each x86-64 processor has SSE, and a prefetch never faults.
     unsafe {

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use super::{Block, Fold, Recipe, Reduction, Sum, Summed, WIDEST, lanes};
 use crate::element::range::{grown, is_finite, shrunk};
-use crate::element::{Element, Native, cast};
+use crate::element::{Element, Kind, Native, cast};
 
 /// The variance in one pass, by merging counts, means and squared deviations (Chan's method).
 ///
@@ -72,7 +72,8 @@ impl<F: Native + Element, Out: Element, S: Scale> Fold for Moments<F, Out, S> {
     type Summary = Spread<F>;
     type Out = Out;
     type Careful = Moments<F, Out, S::Next>;
-    const DOUBTS: bool = S::SIGN >= 0;
+    /// No square of an `f16` leaves the range of `f32`, so only its result can overflow.
+    const DOUBTS: bool = S::SIGN >= 0 && !matches!(Out::KIND, Kind::F16);
     const STOPS: bool = S::SIGN != 0;
     const DEPTH: usize = 32;
 
@@ -83,7 +84,7 @@ impl<F: Native + Element, Out: Element, S: Scale> Fold for Moments<F, Out, S> {
     #[inline(always)]
     fn is_suspect(&self, result: Out) -> bool {
         let underflowed = cast::<Out, F>(result) < F::two_to(1 - F::BIAS / 2);
-        !is_finite(result) | ((S::SIGN == 0) & self.root & underflowed)
+        Self::DOUBTS && !is_finite(result) | ((S::SIGN == 0) & self.root & underflowed)
     }
 
     #[inline(always)]

@@ -142,8 +142,8 @@ enum Way {
     Joined,
     /// Each row is a run, and their summaries merge into one.
     MergedRows,
-    /// Each row is a run.
-    Rows,
+    /// Each row is a run. The shortest are `packed`, so that several fit a vector.
+    Rows { packed: bool },
     /// Short rows are copied into columns, and folded side by side.
     RowsAsColumns,
     /// Columns are folded side by side, this many rows at a time.
@@ -182,8 +182,9 @@ impl<'a> Plan<'a> {
         let room = fitting(STRIP_BYTES, facts.summary_size).min(BLOCK / 2);
         let side_by_side = if facts.depth > 4 { room.min(WIDEST) } else { room };
         // What needs no buffer goes in larger batches, which changes no result.
-        let batches =
-            if elements.plain.is_some_and(|source| source.has_dense_rows()) { 8 } else { 1 };
+        let packed = elements.axis == Axis::EachRow && cols <= 4;
+        let in_place = elements.plain.is_some_and(|source| source.has_dense_rows());
+        let batches = if in_place && (joined || !packed) { 8 } else { 1 };
         let (mut leaf, mut abreast) = ((fitting(BLOCK, width).min(rows), width), 1);
         let (way, strip) = match elements.axis {
             Axis::All
@@ -196,7 +197,7 @@ impl<'a> Plan<'a> {
             Axis::EachRow if cols < NARROW && rows >= 16 && (cols > 4 || facts.depth > 4) => {
                 (Way::RowsAsColumns, side_by_side.min(fitting(BLOCK, cols)))
             }
-            Axis::EachRow => (Way::Rows, (batches * leaf.0).min(room)),
+            Axis::EachRow => (Way::Rows { packed }, (batches * leaf.0).min(room)),
             Axis::EachColumn => {
                 if rows > NARROW && cols <= WIDE / 2 && (joined || cols < NARROW) {
                     abreast = 1 << fitting(WIDE.min(room), cols).min(rows / 4).max(1).ilog2();
@@ -252,8 +253,8 @@ impl<'a> Plan<'a> {
                     folder.rows(&batch(lent, (1, dims.0 * dims.1), row * job.cols + col));
                 }),
                 Way::MergedRows => self.merged_rows(part, summaries),
-                Way::Rows => {
-                    elements.lend(part, false, |lent| folder.rows(&batch(lent, dims, col)))
+                Way::Rows { packed } => {
+                    elements.lend(part, packed, |lent| folder.rows(&batch(lent, dims, col)))
                 }
                 Way::RowsAsColumns => elements.lend(part, false, |lent| {
                     with_buffer(dims.0 * dims.1 * lent.size, &mut |start| {
