@@ -21,47 +21,75 @@ impl<N: Node, D: Gpu, S: Shape> Expr<N, D, S> {
     }
 }
 
-macro_rules! reading {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Gpu, S: Shape> $type {
-            /// Starts to copy the elements, in row-major order, to `target` on `queue`.
-            ///
-            /// # Errors
-            /// The length differs from the number of elements, or the contexts differ.
-            pub fn download_async(&self, queue: &D, target: &mut Pinned<T>) -> Result<()> {
-                // SAFETY: we are on a GPU and hold `T`.
-                unsafe { target.begin(queue, self.as_view().region(), Direction::Down) }
-            }
+impl<T: Element, D: Gpu, S: Shape> Matrix<T, D, S> {
+    /// Starts to copy the elements, in row-major order, to `target` on `queue`.
+    ///
+    /// # Errors
+    /// The length differs from the number of elements, or the contexts differ.
+    pub fn download_async(&self, queue: &D, target: &mut Pinned<T>) -> Result<()> {
+        self.as_view().download_async(queue, target)
+    }
 
-            /// Lends the elements to [`Gpu::with_raw`], to be read.
-            pub fn share(&self) -> Shared<'_, D> {
-                // SAFETY: we are on a GPU and stay borrowed.
-                unsafe { Shared::new(self.as_view().region(), false) }
-            }
-        }
-    )*};
+    /// Lends the elements to [`Gpu::with_raw`], to be read.
+    pub fn share(&self) -> Shared<'_, D> {
+        // SAFETY: we are on a GPU and stay borrowed.
+        unsafe { Shared::new(self.as_view().region(), false) }
+    }
 }
-reading!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
 
-macro_rules! writing {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Gpu, S: Shape> $type {
-            /// Starts to overwrite the elements with `source`, which is in row-major order, on
-            /// `queue`.
-            ///
-            /// # Errors
-            /// The length differs from the number of elements, or the contexts differ.
-            pub fn upload_async(&mut self, queue: &D, source: &mut Pinned<T>) -> Result<()> {
-                // SAFETY: we are on a GPU, hold `T`, and are borrowed mutably.
-                unsafe { source.begin(queue, self.as_view_mut().region(), Direction::Up) }
-            }
+impl<T: Element, D: Gpu, S: Shape> View<'_, T, D, S> {
+    /// As [`Matrix::download_async`].
+    pub fn download_async(&self, queue: &D, target: &mut Pinned<T>) -> Result<()> {
+        // SAFETY: we are on a GPU and hold `T`.
+        unsafe { target.begin(queue, self.region(), Direction::Down) }
+    }
 
-            /// Lends the elements to [`Gpu::with_raw`], to be read and written.
-            pub fn share_mut(&mut self) -> Shared<'_, D> {
-                // SAFETY: we are on a GPU and stay borrowed mutably.
-                unsafe { Shared::new(self.as_view_mut().region(), true) }
-            }
-        }
-    )*};
+    /// As [`Matrix::share`].
+    pub fn share(&self) -> Shared<'_, D> {
+        // SAFETY: we are on a GPU and stay borrowed.
+        unsafe { Shared::new(self.region(), false) }
+    }
 }
-writing!(Matrix<T, D, S>, ViewMut<'_, T, D, S>);
+
+impl<T: Element, D: Gpu, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::download_async`].
+    pub fn download_async(&self, queue: &D, target: &mut Pinned<T>) -> Result<()> {
+        self.as_view().download_async(queue, target)
+    }
+
+    /// As [`Matrix::share`].
+    pub fn share(&self) -> Shared<'_, D> {
+        // SAFETY: we are on a GPU and stay borrowed.
+        unsafe { Shared::new(self.as_view().region(), false) }
+    }
+}
+
+impl<T: Element, D: Gpu, S: Shape> Matrix<T, D, S> {
+    /// Starts to overwrite the elements with `source`, which is in row-major order, on `queue`.
+    ///
+    /// # Errors
+    /// The length differs from the number of elements, or the contexts differ.
+    pub fn upload_async(&mut self, queue: &D, source: &mut Pinned<T>) -> Result<()> {
+        self.as_view_mut().upload_async(queue, source)
+    }
+
+    /// Lends the elements to [`Gpu::with_raw`], to be read and written.
+    pub fn share_mut(&mut self) -> Shared<'_, D> {
+        // SAFETY: we are on a GPU and stay borrowed mutably.
+        unsafe { Shared::new(self.as_view_mut().region(), true) }
+    }
+}
+
+impl<T: Element, D: Gpu, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::upload_async`].
+    pub fn upload_async(&mut self, queue: &D, source: &mut Pinned<T>) -> Result<()> {
+        // SAFETY: we are on a GPU, hold `T`, and are borrowed mutably.
+        unsafe { source.begin(queue, self.region(), Direction::Up) }
+    }
+
+    /// As [`Matrix::share_mut`].
+    pub fn share_mut(&mut self) -> Shared<'_, D> {
+        // SAFETY: we are on a GPU and stay borrowed mutably.
+        unsafe { Shared::new(self.region(), true) }
+    }
+}

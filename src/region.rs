@@ -212,6 +212,16 @@ impl Region {
     }
 
     #[inline(always)]
+    pub fn split_at_row(self, row: usize) -> Result<(Self, Self)> {
+        Ok((self.ranges(..row, ..)?, self.ranges(row.., ..)?))
+    }
+
+    #[inline(always)]
+    pub fn split_at_col(self, col: usize) -> Result<(Self, Self)> {
+        Ok((self.ranges(.., ..col)?, self.ranges(.., col..)?))
+    }
+
+    #[inline(always)]
     pub fn transposed(self) -> Self {
         let Self { rows, cols, row_stride, col_stride, .. } = self;
         Self { rows: cols, cols: rows, row_stride: col_stride, col_stride: row_stride, ..self }

@@ -128,10 +128,24 @@ pub(crate) const fn may_agree<A: Shape, B: Shape>(spare: Option<usize>) -> bool 
     axis(a[0], b[0], spare) && axis(a[1], b[1], spare)
 }
 
-/// Checks that something of type `A` and size `dims` can take `shape` as its type.
+// The compiler names only the caller of the function whose `const` block fails. So each public
+// method calls its `assert_` function in a block of its own, and no other method that has one.
+
+/// Fails if no value of `A` has the size of a value of `B`.
+pub(crate) const fn assert_convertible<A: Shape, B: Shape>() {
+    assert!(may_agree::<A, B>(None), "with_shape cannot change a static size");
+}
+
+/// Fails if both are static and their numbers of elements differ.
+pub(crate) const fn assert_same_count<A: Shape, B: Shape>() {
+    if let ([Some(a), Some(b)], [Some(c), Some(d)]) = (fixed::<A>(), fixed::<B>()) {
+        assert!(a * b == c * d, "reshape cannot change the number of elements");
+    }
+}
+
+/// Checks that something of size `dims` can take `shape` as its type.
 #[inline(always)]
-pub(crate) fn check_conversion<A: Shape, B: Shape>(dims: (usize, usize), shape: B) -> Result<()> {
-    const { assert!(may_agree::<A, B>(None), "with_shape cannot change a static size") };
+pub(crate) fn check_conversion(dims: (usize, usize), shape: impl Shape) -> Result<()> {
     let (rows, cols) = shape.dims();
     if dims != (rows, cols) {
         refuse!(
@@ -146,14 +160,9 @@ pub(crate) fn check_conversion<A: Shape, B: Shape>(dims: (usize, usize), shape: 
     Ok(())
 }
 
-/// Checks that something of type `A` and size `dims` has as many elements as `shape`.
+/// Checks that something of size `dims` has as many elements as `shape`.
 #[inline(always)]
-pub(crate) fn check_reshape<A: Shape, B: Shape>(dims: (usize, usize), shape: B) -> Result<()> {
-    const {
-        if let ([Some(a), Some(b)], [Some(c), Some(d)]) = (fixed::<A>(), fixed::<B>()) {
-            assert!(a * b == c * d, "reshape cannot change the number of elements");
-        }
-    };
+pub(crate) fn check_reshape(dims: (usize, usize), shape: impl Shape) -> Result<()> {
     let (rows, cols) = shape.dims();
     if rows.checked_mul(cols) != Some(dims.0 * dims.1) {
         refuse!(

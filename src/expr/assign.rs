@@ -38,58 +38,72 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     }
 }
 
-macro_rules! destinations {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Backend, S: Shape> $type {
-            /// Overwrites the elements with a scalar, a matrix, a view or an expression, in one
-            /// pass.
-            ///
-            /// # Errors
-            /// The shapes do not agree, or integers are divided by the scalar zero. Nothing is
-            /// written then.
-            #[doc(alias = "fill", alias = "clear")]
-            #[inline(always)]
-            pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
-                let mut target = self.as_view_mut();
-                target.store::<false>(target.device(), value)
-            }
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// Overwrites the elements with a scalar, a matrix, a view or an expression, in one pass.
+    ///
+    /// # Errors
+    /// The shapes do not agree, or integers are divided by the scalar zero. Nothing is written
+    /// then.
+    #[doc(alias = "fill", alias = "clear")]
+    #[inline(always)]
+    pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
+        self.as_view_mut().assign(value)
+    }
 
-            /// Like [`assign`](Self::assign), on a queue from
-            /// [`new_stream`](crate::Backend::new_stream). It is ordered with all other work on
-            /// the same matrices.
-            ///
-            /// # Errors
-            /// As for `assign`; or the queue belongs to another context.
-            #[inline(always)]
-            pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
-                self.as_view_mut().store::<false>(queue, value)
-            }
+    /// Like [`assign`](Self::assign), on a queue from [`new_stream`](crate::Backend::new_stream).
+    /// It is ordered with all other work on the same matrices.
+    ///
+    /// # Errors
+    /// As for `assign`; or the queue belongs to another context.
+    #[inline(always)]
+    pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
+        self.as_view_mut().assign_on(queue, value)
+    }
 
-            /// Overwrites the elements with an expression of their old values, in one pass.
-            ///
-            /// The closure is called once, to build the expression.
-            ///
-            /// ```
-            /// # use fusemat::prelude::*;
-            /// let mut y = Matrix::new([[1, 2, 3]]);
-            /// y.update(|y| y * y - 1)?;
-            /// assert_eq!(y, Matrix::new([[0, 3, 8]]));
-            /// # Ok::<(), fusemat::Error>(())
-            /// ```
-            ///
-            /// # Errors
-            /// As for [`assign`](Self::assign).
-            #[doc(alias = "mapv_inplace", alias = "relu_mut")]
-            #[inline(always)]
-            pub fn update<R: Operand<T, D, S>>(
-                &mut self,
-                build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
-            ) -> Result<()> {
-                let mut target = self.as_view_mut();
-                let value = build(Expr::new(Current::new(target.region())));
-                target.store::<true>(target.device(), value)
-            }
-        }
-    )*};
+    /// Overwrites the elements with an expression of their old values, in one pass.
+    ///
+    /// The closure is called once, to build the expression.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let mut y = Matrix::new([[1, 2, 3]]);
+    /// y.update(|y| y * y - 1)?;
+    /// assert_eq!(y, Matrix::new([[0, 3, 8]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`assign`](Self::assign).
+    #[doc(alias = "mapv_inplace", alias = "relu_mut")]
+    #[inline(always)]
+    pub fn update<R: Operand<T, D, S>>(
+        &mut self,
+        build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
+    ) -> Result<()> {
+        self.as_view_mut().update(build)
+    }
 }
-destinations!(Matrix<T, D, S>, ViewMut<'_, T, D, S>);
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::assign`].
+    #[inline(always)]
+    pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
+        self.store::<false>(self.device(), value)
+    }
+
+    /// As [`Matrix::assign_on`].
+    #[inline(always)]
+    pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
+        self.store::<false>(queue, value)
+    }
+
+    /// As [`Matrix::update`].
+    #[inline(always)]
+    pub fn update<R: Operand<T, D, S>>(
+        &mut self,
+        build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
+    ) -> Result<()> {
+        let value = build(Expr::new(Current::new(self.region())));
+        self.store::<true>(self.device(), value)
+    }
+}

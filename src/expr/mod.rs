@@ -25,7 +25,7 @@ use crate::element::Kind;
 use crate::error::{Result, refuse};
 use crate::matrix::Matrix;
 use crate::node::{Node, for_each_source};
-use crate::shape::{Shape, check_conversion};
+use crate::shape::{Shape, assert_convertible, check_conversion};
 
 /// An element-wise computation that has not run yet. It borrows its operands, and is `Copy`.
 ///
@@ -104,8 +104,9 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     /// The size differs, or the operands do not agree.
     #[inline(always)]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<Expr<N, D, S2>> {
+        const { assert_convertible::<S, S2>() };
         let dims = self.node.check(None)?.unwrap_or(shape.dims());
-        check_conversion::<S, S2>(dims, shape)?;
+        check_conversion(dims, shape)?;
         Ok(Expr::new(self.node))
     }
 

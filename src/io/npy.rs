@@ -205,28 +205,47 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     }
 }
 
-macro_rules! writing {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Backend, S: Shape> $type {
-            /// Writes an `.npy` file with two axes, in C order.
-            ///
-            /// # Errors
-            /// The elements are `bf16`, which NumPy lacks; the device reports a fault; or the file
-            /// cannot be written. An old file stays whole then.
-            pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
-                file::replace(path.as_ref(), |writer| self.write_npy_to(writer))
-            }
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// Writes an `.npy` file with two axes, in C order.
+    ///
+    /// # Errors
+    /// The elements are `bf16`, which NumPy lacks; the device reports a fault; or the file cannot
+    /// be written. An old file stays whole then.
+    pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.as_view().write_npy(path)
+    }
 
-            /// Like [`write_npy`](Self::write_npy), to a writer.
-            ///
-            /// # Errors
-            /// As for `write_npy`.
-            pub fn write_npy_to(&self, mut writer: impl Write) -> Result<()> {
-                writer.write_all(&header(T::KIND, &<[usize; 2]>::from(self.dims()))?).map_err(io_error)?;
-                bytes::write(self.as_view(), &mut writer)?;
-                writer.flush().map_err(io_error)
-            }
-        }
-    )*};
+    /// Like [`write_npy`](Self::write_npy), to a writer.
+    ///
+    /// # Errors
+    /// As for `write_npy`.
+    pub fn write_npy_to(&self, writer: impl Write) -> Result<()> {
+        self.as_view().write_npy_to(writer)
+    }
 }
-writing!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
+
+impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
+    /// As [`Matrix::write_npy`].
+    pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        file::replace(path.as_ref(), |writer| self.write_npy_to(writer))
+    }
+
+    /// As [`Matrix::write_npy_to`].
+    pub fn write_npy_to(&self, mut writer: impl Write) -> Result<()> {
+        writer.write_all(&header(T::KIND, &<[usize; 2]>::from(self.dims()))?).map_err(io_error)?;
+        bytes::write(*self, &mut writer)?;
+        writer.flush().map_err(io_error)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::write_npy`].
+    pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.as_view().write_npy(path)
+    }
+
+    /// As [`Matrix::write_npy_to`].
+    pub fn write_npy_to(&self, writer: impl Write) -> Result<()> {
+        self.as_view().write_npy_to(writer)
+    }
+}

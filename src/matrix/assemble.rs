@@ -6,7 +6,7 @@ use crate::element::Element;
 use crate::error::{Result, refuse};
 use crate::node::Leaf;
 use crate::region::Region;
-use crate::shape::Shape;
+use crate::shape::{Shape, fixed};
 
 /// Copies `parts` into `target`, one below the other or side by side. It fills the target or
 /// fails; on a mismatch it writes nothing.
@@ -54,43 +54,92 @@ unsafe fn stack<T: Element, D: Backend, P: Shape>(
     Ok(())
 }
 
-macro_rules! stacking {
-    ($($(#[$doc:meta])* $name:ident $assign:ident $sideways:literal;)*) => {
-        impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {$(
-            $(#[$doc])*
-            ///
-            /// Views of different static shapes become one type by `view(.., ..)`.
-            ///
-            /// # Errors
-            /// The parts do not fill the shape exactly, or the result cannot be allocated.
-            #[doc(alias = "concatenate")]
-            pub fn $name<P: Shape>(device: &D, shape: S, parts: &[View<'_, T, D, P>]) -> Result<Self> {
-                // SAFETY: `stack` fills the new matrix or fails.
-                unsafe { Self::create(device, shape, |new| stack(device, new, parts, $sideways)) }
-            }
-        )*}
-        stacking!(@assign Matrix<T, D, S>: $($name $assign $sideways)*);
-        stacking!(@assign ViewMut<'_, T, D, S>: $($name $assign $sideways)*);
-    };
-    (@assign $type:ty: $($name:ident $assign:ident $sideways:literal)*) => {
-        impl<T: Element, D: Backend, S: Shape> $type {$(
-            #[doc = concat!("Overwrites the elements as [`Matrix::", stringify!($name), "`] would fill them.")]
-            ///
-            /// # Errors
-            /// The parts do not fill the shape exactly. Nothing is written then.
-            pub fn $assign<P: Shape>(&mut self, parts: &[View<'_, T, D, P>]) -> Result<()> {
-                let target = self.as_view_mut();
-                // SAFETY: we are borrowed mutably.
-                unsafe { stack(target.device(), target.region(), parts, $sideways) }
-            }
-        )*}
-    };
+/// Fails if no number of parts of shape `P` fills the shape `S`.
+const fn assert_stackable<P: Shape, S: Shape>(sideways: bool) {
+    let (part, whole) = (fixed::<P>(), fixed::<S>());
+    let (along, across) = if sideways { (1, 0) } else { (0, 1) };
+    // No parts at all fill a length of 0, whatever their type.
+    if let Some(0) = whole[along] {
+        return;
+    }
+    if let (Some(part), Some(whole)) = (part[across], whole[across]) {
+        assert!(part == whole || sideways, "vstack needs parts with as many columns as the result");
+        assert!(part == whole, "hstack needs parts with as many rows as the result");
+    }
+    if let (Some(part), Some(whole)) = (part[along], whole[along]) {
+        assert!(whole.is_multiple_of(part), "no number of these parts adds up to the static shape");
+    }
 }
-stacking! {
+
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// The parts, one below the other.
-    vstack assign_vstack false;
+    ///
+    /// Views of different static shapes become one type by `view(.., ..)`. Static parts that could
+    /// not fill a static shape in any number do not compile.
+    ///
+    /// # Errors
+    /// The parts do not fill the shape exactly, or the result cannot be allocated.
+    #[doc(alias = "concatenate")]
+    pub fn vstack<P: Shape>(device: &D, shape: S, parts: &[View<'_, T, D, P>]) -> Result<Self> {
+        const { assert_stackable::<P, S>(false) };
+        // SAFETY: `stack` fills the new matrix or fails.
+        unsafe { Self::create(device, shape, |new| stack(device, new, parts, false)) }
+    }
+
     /// The parts, side by side.
-    hstack assign_hstack true;
+    ///
+    /// Views of different static shapes become one type by `view(.., ..)`. Static parts that could
+    /// not fill a static shape in any number do not compile.
+    ///
+    /// # Errors
+    /// The parts do not fill the shape exactly, or the result cannot be allocated.
+    #[doc(alias = "concatenate")]
+    pub fn hstack<P: Shape>(device: &D, shape: S, parts: &[View<'_, T, D, P>]) -> Result<Self> {
+        const { assert_stackable::<P, S>(true) };
+        // SAFETY: `stack` fills the new matrix or fails.
+        unsafe { Self::create(device, shape, |new| stack(device, new, parts, true)) }
+    }
+
+    /// Overwrites the elements as [`Matrix::vstack`] would fill them.
+    ///
+    /// # Errors
+    /// The parts do not fill the shape exactly. Nothing is written then.
+    pub fn assign_vstack<P: Shape>(&mut self, parts: &[View<'_, T, D, P>]) -> Result<()> {
+        const { assert_stackable::<P, S>(false) };
+        self.as_view_mut().fill_with_parts(parts, false)
+    }
+
+    /// Overwrites the elements as [`Matrix::hstack`] would fill them.
+    ///
+    /// # Errors
+    /// The parts do not fill the shape exactly. Nothing is written then.
+    pub fn assign_hstack<P: Shape>(&mut self, parts: &[View<'_, T, D, P>]) -> Result<()> {
+        const { assert_stackable::<P, S>(true) };
+        self.as_view_mut().fill_with_parts(parts, true)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::assign_vstack`].
+    pub fn assign_vstack<P: Shape>(&mut self, parts: &[View<'_, T, D, P>]) -> Result<()> {
+        const { assert_stackable::<P, S>(false) };
+        self.fill_with_parts(parts, false)
+    }
+
+    /// As [`Matrix::assign_hstack`].
+    pub fn assign_hstack<P: Shape>(&mut self, parts: &[View<'_, T, D, P>]) -> Result<()> {
+        const { assert_stackable::<P, S>(true) };
+        self.fill_with_parts(parts, true)
+    }
+
+    fn fill_with_parts<P: Shape>(
+        &mut self,
+        parts: &[View<'_, T, D, P>],
+        sideways: bool,
+    ) -> Result<()> {
+        // SAFETY: we are borrowed mutably.
+        unsafe { stack(self.device(), self.region(), parts, sideways) }
+    }
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {

@@ -116,50 +116,101 @@ cfg_if::cfg_if! {
     }
 }
 
-macro_rules! gathering {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Backend, S: Shape> $type {
-            /// The rows that `indices` names, in its order.
-            ///
-            /// # Errors
-            /// We have fewer rows than the indices' bound, or the result cannot be allocated.
-            #[doc(alias = "take", alias = "index_select")]
-            pub fn gather_rows<N: Dim>(&self, indices: &Indices<D, N>) -> Result<Matrix<T, D, (N, S::Cols)>> {
-                let (whole, device) = (self.as_view().region(), self.device());
-                let shape = crate::shape::sealed::Shape::of_dims((indices.table.dims().0, whole.cols));
-                // SAFETY: a gather fills the new matrix.
-                unsafe { Matrix::create(device, shape, |new| indices.move_rows::<T>(device, whole, new, false)) }
-            }
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// The rows that `indices` names, in its order.
+    ///
+    /// # Errors
+    /// We have fewer rows than the indices' bound, or the result cannot be allocated.
+    #[doc(alias = "take", alias = "index_select")]
+    pub fn gather_rows<N: Dim>(
+        &self,
+        indices: &Indices<D, N>,
+    ) -> Result<Matrix<T, D, (N, S::Cols)>> {
+        self.as_view().gather_rows(indices)
+    }
 
-            /// Writes [`gather_rows`](Self::gather_rows) into an existing matrix or view.
-            ///
-            /// # Errors
-            /// We have fewer rows than the indices' bound, or the destination has another size.
-            pub fn gather_rows_into<N: Dim>(&self, indices: &Indices<D, N>, mut target: impl AsViewMut<T, D>) -> Result<()> {
-                let target = target.lend_mut();
-                // SAFETY: the destination is borrowed mutably.
-                unsafe { indices.move_rows::<T>(target.device(), self.as_view().region(), target.region(), false) }
-            }
-        }
-    )*};
+    /// Writes [`gather_rows`](Self::gather_rows) into an existing matrix or view.
+    ///
+    /// # Errors
+    /// We have fewer rows than the indices' bound, or the destination has another size.
+    pub fn gather_rows_into<N: Dim>(
+        &self,
+        indices: &Indices<D, N>,
+        target: impl AsViewMut<T, D>,
+    ) -> Result<()> {
+        self.as_view().gather_rows_into(indices, target)
+    }
 }
-gathering!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
 
-macro_rules! scattering {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Backend, S: Shape> $type {
-            /// Overwrites the rows that `indices` names with those of `rows`. Of equal indices,
-            /// the last wins.
-            ///
-            /// # Errors
-            /// We have fewer rows than the indices' bound, or `rows` has another size.
-            #[doc(alias = "put")]
-            pub fn scatter_rows<N: Dim>(&mut self, indices: &Indices<D, N>, rows: impl AsView<T, D>) -> Result<()> {
-                let whole = self.as_view_mut();
-                // SAFETY: we are borrowed mutably.
-                unsafe { indices.move_rows::<T>(whole.device(), whole.region(), rows.lend().region(), true) }
-            }
+impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
+    /// As [`Matrix::gather_rows`].
+    pub fn gather_rows<N: Dim>(
+        &self,
+        indices: &Indices<D, N>,
+    ) -> Result<Matrix<T, D, (N, S::Cols)>> {
+        let (whole, device) = (self.region(), self.device());
+        let shape = crate::shape::sealed::Shape::of_dims((indices.table.dims().0, whole.cols));
+        // SAFETY: a gather fills the new matrix.
+        unsafe {
+            Matrix::create(device, shape, |new| indices.move_rows::<T>(device, whole, new, false))
         }
-    )*};
+    }
+
+    /// As [`Matrix::gather_rows_into`].
+    pub fn gather_rows_into<N: Dim>(
+        &self,
+        indices: &Indices<D, N>,
+        mut target: impl AsViewMut<T, D>,
+    ) -> Result<()> {
+        let target = target.lend_mut();
+        // SAFETY: the destination is borrowed mutably.
+        unsafe { indices.move_rows::<T>(target.device(), self.region(), target.region(), false) }
+    }
 }
-scattering!(Matrix<T, D, S>, ViewMut<'_, T, D, S>);
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::gather_rows`].
+    pub fn gather_rows<N: Dim>(
+        &self,
+        indices: &Indices<D, N>,
+    ) -> Result<Matrix<T, D, (N, S::Cols)>> {
+        self.as_view().gather_rows(indices)
+    }
+
+    /// As [`Matrix::gather_rows_into`].
+    pub fn gather_rows_into<N: Dim>(
+        &self,
+        indices: &Indices<D, N>,
+        target: impl AsViewMut<T, D>,
+    ) -> Result<()> {
+        self.as_view().gather_rows_into(indices, target)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// Overwrites the rows that `indices` names with those of `rows`. Of equal indices, the last
+    /// wins.
+    ///
+    /// # Errors
+    /// We have fewer rows than the indices' bound, or `rows` has another size.
+    #[doc(alias = "put")]
+    pub fn scatter_rows<N: Dim>(
+        &mut self,
+        indices: &Indices<D, N>,
+        rows: impl AsView<T, D>,
+    ) -> Result<()> {
+        self.as_view_mut().scatter_rows(indices, rows)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::scatter_rows`].
+    pub fn scatter_rows<N: Dim>(
+        &mut self,
+        indices: &Indices<D, N>,
+        rows: impl AsView<T, D>,
+    ) -> Result<()> {
+        // SAFETY: we are borrowed mutably.
+        unsafe { indices.move_rows::<T>(self.device(), self.region(), rows.lend().region(), true) }
+    }
+}

@@ -1,6 +1,5 @@
-//! Direct access to the elements of host matrices.
+//! The elements of host matrices as slices.
 
-use core::ops::{Index, IndexMut};
 use core::slice;
 
 use super::{Matrix, View, ViewMut};
@@ -96,80 +95,3 @@ impl<T: Element, D: Host, S: Shape> ViewMut<'_, T, D, S> {
         Ok(spans.map(|(start, len)| unsafe { slice::from_raw_parts_mut(start, len) }))
     }
 }
-
-macro_rules! reading {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Host, S: Shape> $type {
-            /// The element at `(row, col)`: the checked twin of indexing.
-            ///
-            /// # Errors
-            /// The position is outside.
-            #[inline(always)]
-            pub fn get(&self, at: (usize, usize)) -> Result<&T> {
-                // SAFETY: the position was checked, and we stay borrowed.
-                Ok(unsafe { &*self.as_view().region().checked_address(at)?.cast() })
-            }
-
-            /// The values, in row-major order.
-            #[inline]
-            pub fn iter(&self) -> impl Iterator<Item = T> {
-                let (rows, cols) = self.dims();
-                let rows = if cols == 0 { 0 } else { rows };
-                (0..rows).flat_map(move |row| (0..cols).map(move |col| self[(row, col)]))
-            }
-        }
-
-        impl<T: Element, D: Host, S: Shape> Index<(usize, usize)> for $type {
-            type Output = T;
-
-            #[inline(always)]
-            #[track_caller]
-            fn index(&self, at: (usize, usize)) -> &T {
-                or_panic(self.get(at))
-            }
-        }
-
-        reading!(@equal $type: Matrix<T, E, S2>, View<'_, T, E, S2>, ViewMut<'_, T, E, S2>);
-    )*};
-    (@equal $type:ty: $($other:ty),*) => {$(
-        /// Equal sizes and equal elements; NaN equals nothing.
-        impl<T: Element, D: Host, S: Shape, E: Host, S2: Shape> PartialEq<$other> for $type {
-            #[inline]
-            fn eq(&self, other: &$other) -> bool {
-                self.dims() == other.dims()
-                    && match (self.as_view().as_slice(), other.as_view().as_slice()) {
-                        (Some(ours), Some(theirs)) => ours == theirs,
-                        _ => self.iter().eq(other.iter()),
-                    }
-            }
-        }
-    )*};
-}
-reading!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
-
-impl<T: Element + Eq, D: Host, S: Shape> Eq for Matrix<T, D, S> {}
-
-macro_rules! writing {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Host, S: Shape> $type {
-            /// The element at `(row, col)`: the checked twin of indexing.
-            ///
-            /// # Errors
-            /// The position is outside.
-            #[inline(always)]
-            pub fn get_mut(&mut self, at: (usize, usize)) -> Result<&mut T> {
-                // SAFETY: the position was checked, and we stay borrowed mutably.
-                Ok(unsafe { &mut *self.as_view_mut().region().checked_address(at)?.cast() })
-            }
-        }
-
-        impl<T: Element, D: Host, S: Shape> IndexMut<(usize, usize)> for $type {
-            #[inline(always)]
-            #[track_caller]
-            fn index_mut(&mut self, at: (usize, usize)) -> &mut T {
-                or_panic(self.get_mut(at))
-            }
-        }
-    )*};
-}
-writing!(Matrix<T, D, S>, ViewMut<'_, T, D, S>);

@@ -4,11 +4,15 @@ mod assemble;
 mod construct;
 mod gather;
 mod host;
+mod index;
 mod lend;
 #[cfg(feature = "stack")]
 mod on_stack;
 mod print;
 mod slicing;
+mod slicing_mut;
+#[cfg(feature = "std")]
+mod to_vec;
 mod transfer;
 mod view;
 
@@ -20,7 +24,7 @@ use crate::device::{Backend, Cpu, Device};
 use crate::element::Element;
 use crate::error::Result;
 use crate::region::Region;
-use crate::shape::{Shape, check_conversion, check_reshape};
+use crate::shape::{Shape, assert_convertible, assert_same_count, check_conversion, check_reshape};
 
 /// A row-major matrix of `T` on device `D`, with shape `S`.
 ///
@@ -112,8 +116,9 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// way; to keep it, convert [`as_view`](Self::as_view).
     #[inline]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
-        check_conversion::<S, S2>(self.dims(), shape)?;
-        self.reshape(shape)
+        const { assert_convertible::<S, S2>() };
+        check_conversion(self.dims(), shape)?;
+        self.retype(shape)
     }
 
     /// Gives the elements, in row-major order, another shape, without a copy.
@@ -123,7 +128,13 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// consumed either way; to keep it, reshape [`as_view`](Self::as_view).
     #[inline]
     pub fn reshape<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
-        check_reshape::<S, S2>(self.dims(), shape)?;
+        const { assert_same_count::<S, S2>() };
+        self.retype(shape)
+    }
+
+    #[inline]
+    fn retype<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
+        check_reshape(self.dims(), shape)?;
         // SAFETY: the number of elements was just compared.
         let storage = unsafe { D::retype::<T, S, S2>(self.storage, shape)? };
         Ok(Matrix { storage, shape, device: self.device })

@@ -6,7 +6,7 @@ use crate::device::{Backend, Cpu, Host};
 use crate::element::Element;
 use crate::error::Result;
 use crate::region::Region;
-use crate::shape::{Shape, check_conversion, check_reshape};
+use crate::shape::{Shape, assert_convertible, assert_same_count, check_conversion, check_reshape};
 
 /// A read-only view of elements that have a row stride and a column stride. It is `Copy`.
 ///
@@ -38,80 +38,137 @@ impl<T, D, S> Clone for View<'_, T, D, S> {
 
 impl<T, D, S> Copy for View<'_, T, D, S> {}
 
-/// What both kinds of view have.
-macro_rules! common {
-    ($view:ident) => {
-        impl<'a, T: Element, D: Backend, S: Shape> $view<'a, T, D, S> {
-            /// # Safety
-            /// The region is on a `D`, fits `S`, and holds values of `T` that are borrowed for
-            /// `'a` as this kind of view borrows them.
-            #[inline(always)]
-            pub(crate) unsafe fn new(region: Region) -> Self {
-                Self { region, borrow: PhantomData }
-            }
-
-            #[inline(always)]
-            pub(crate) fn region(&self) -> Region {
-                self.region.known::<T, S>()
-            }
-
-            /// The shape, with its static parts.
-            #[inline(always)]
-            pub fn shape(&self) -> S {
-                S::of_dims(self.region.dims())
-            }
-
-            /// The number of rows and of columns.
-            #[inline(always)]
-            pub fn dims(&self) -> (usize, usize) {
-                self.shape().dims()
-            }
-
-            /// The distance, in elements, from one row to the next and from one column to the next.
-            pub fn strides(&self) -> (isize, isize) {
-                (self.region.row_stride, self.region.col_stride)
-            }
-
-            /// The handle that the viewed matrix was made with.
-            #[inline(always)]
-            pub fn device(&self) -> &'a D {
-                // SAFETY: the region is on a `D` for `'a`.
-                unsafe { D::owner(&self.region) }
-            }
-
-            /// Converts between static and dynamic shapes of the same size.
-            ///
-            /// # Errors
-            /// The size differs.
-            #[inline(always)]
-            pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<$view<'a, T, D, S2>> {
-                check_conversion::<S, S2>(self.dims(), shape)?;
-                // SAFETY: the same elements, under a shape that was just compared.
-                Ok(unsafe { $view::new(self.region) })
-            }
-
-            /// Views the elements, in row-major order, under another shape.
-            ///
-            /// # Errors
-            /// The number of elements differs, or they are not adjacent in that order.
-            #[inline(always)]
-            pub fn reshape<S2: Shape>(self, shape: S2) -> Result<$view<'a, T, D, S2>> {
-                check_reshape::<S, S2>(self.dims(), shape)?;
-                let region = self.region().reshaped(shape.dims())?;
-                // SAFETY: the same elements, under the dimensions of `shape`.
-                Ok(unsafe { $view::new(region) })
-            }
-        }
-    };
-}
-common!(View);
-common!(ViewMut);
-
 impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
+    /// # Safety
+    /// The region is on a `D`, fits `S`, and holds values of `T` that are borrowed for
+    /// `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(region: Region) -> Self {
+        Self { region, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn region(&self) -> Region {
+        self.region.known::<T, S>()
+    }
+
+    /// The shape, with its static parts.
+    #[inline(always)]
+    pub fn shape(&self) -> S {
+        S::of_dims(self.region.dims())
+    }
+
+    /// The number of rows and of columns.
+    #[inline(always)]
+    pub fn dims(&self) -> (usize, usize) {
+        self.shape().dims()
+    }
+
+    /// The distance, in elements, from one row to the next and from one column to the next.
+    pub fn strides(&self) -> (isize, isize) {
+        (self.region.row_stride, self.region.col_stride)
+    }
+
+    /// The handle that the viewed matrix was made with.
+    #[inline(always)]
+    pub fn device(&self) -> &'a D {
+        // SAFETY: the region is on a `D` for `'a`.
+        unsafe { D::owner(&self.region) }
+    }
+
+    /// Converts between static and dynamic shapes of the same size.
+    ///
+    /// # Errors
+    /// The size differs.
+    #[inline(always)]
+    pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<View<'a, T, D, S2>> {
+        const { assert_convertible::<S, S2>() };
+        check_conversion(self.dims(), shape)?;
+        // SAFETY: the same elements, under a shape that was just compared.
+        Ok(unsafe { View::new(self.region) })
+    }
+
+    /// Views the elements, in row-major order, under another shape.
+    ///
+    /// # Errors
+    /// The number of elements differs, or they are not adjacent in that order.
+    #[inline(always)]
+    pub fn reshape<S2: Shape>(self, shape: S2) -> Result<View<'a, T, D, S2>> {
+        const { assert_same_count::<S, S2>() };
+        check_reshape(self.dims(), shape)?;
+        let region = self.region().reshaped(shape.dims())?;
+        // SAFETY: the same elements, under the dimensions of `shape`.
+        Ok(unsafe { View::new(region) })
+    }
+
     /// A copy of this view, so that one spelling serves matrices and views.
     #[inline(always)]
     pub fn as_view(&self) -> Self {
         *self
+    }
+}
+
+impl<'a, T: Element, D: Backend, S: Shape> ViewMut<'a, T, D, S> {
+    /// # Safety
+    /// The region is on a `D`, fits `S`, and holds values of `T`, none of them twice, that are
+    /// borrowed mutably for `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(region: Region) -> Self {
+        Self { region, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn region(&self) -> Region {
+        self.region.known::<T, S>()
+    }
+
+    /// The shape, with its static parts.
+    #[inline(always)]
+    pub fn shape(&self) -> S {
+        S::of_dims(self.region.dims())
+    }
+
+    /// The number of rows and of columns.
+    #[inline(always)]
+    pub fn dims(&self) -> (usize, usize) {
+        self.shape().dims()
+    }
+
+    /// The distance, in elements, from one row to the next and from one column to the next.
+    pub fn strides(&self) -> (isize, isize) {
+        (self.region.row_stride, self.region.col_stride)
+    }
+
+    /// The handle that the viewed matrix was made with.
+    #[inline(always)]
+    pub fn device(&self) -> &'a D {
+        // SAFETY: the region is on a `D` for `'a`.
+        unsafe { D::owner(&self.region) }
+    }
+
+    /// Converts between static and dynamic shapes of the same size.
+    ///
+    /// # Errors
+    /// The size differs.
+    #[inline(always)]
+    pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<ViewMut<'a, T, D, S2>> {
+        const { assert_convertible::<S, S2>() };
+        check_conversion(self.dims(), shape)?;
+        // SAFETY: the same elements, under a shape that was just compared.
+        Ok(unsafe { ViewMut::new(self.region) })
+    }
+
+    /// Views the elements, in row-major order, under another shape.
+    ///
+    /// # Errors
+    /// The number of elements differs, or they are not adjacent in that order.
+    #[inline(always)]
+    pub fn reshape<S2: Shape>(self, shape: S2) -> Result<ViewMut<'a, T, D, S2>> {
+        const { assert_same_count::<S, S2>() };
+        check_reshape(self.dims(), shape)?;
+        let region = self.region().reshaped(shape.dims())?;
+        // SAFETY: the same elements, under the dimensions of `shape`.
+        Ok(unsafe { ViewMut::new(region) })
     }
 }
 

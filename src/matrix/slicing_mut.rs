@@ -1,0 +1,212 @@
+//! Ways to take a mutable view. Each is a step on [`Region`](crate::region::Region), given a type.
+//!
+//! These steps give some of the elements of `self`, none of them twice, with the dimensions that
+//! the new type says, and `self` stays borrowed mutably. That is why each `new` here is sound.
+
+use core::ops::RangeBounds;
+
+use super::slicing::{Both, assert_fits};
+use super::{Matrix, ViewMut};
+use crate::device::Backend;
+use crate::element::Element;
+use crate::error::Result;
+use crate::shape::{Const, Shape};
+
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// [`view`](Self::view), to be written.
+    ///
+    /// # Errors
+    /// A range is reversed or goes outside.
+    #[inline(always)]
+    pub fn view_mut(
+        &mut self,
+        rows: impl RangeBounds<usize>,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<ViewMut<'_, T, D>> {
+        let region = self.as_view_mut().region().ranges(rows, cols)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// [`block`](Self::block), to be written.
+    ///
+    /// # Errors
+    /// The block goes outside.
+    #[inline(always)]
+    pub fn block_mut<B: Shape>(
+        &mut self,
+        at: (usize, usize),
+        shape: B,
+    ) -> Result<ViewMut<'_, T, D, B>> {
+        const { assert_fits::<B, S>() };
+        let region = self.as_view_mut().region().block(at, shape.dims())?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// [`row`](Self::row), to be written.
+    ///
+    /// # Errors
+    /// There is no such row.
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> Result<ViewMut<'_, T, D, (Const<1>, S::Cols)>> {
+        let region = self.as_view_mut().region().row(row)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// [`col`](Self::col), to be written.
+    ///
+    /// # Errors
+    /// There is no such column.
+    #[inline(always)]
+    pub fn col_mut(&mut self, col: usize) -> Result<ViewMut<'_, T, D, (S::Rows, Const<1>)>> {
+        let region = self.as_view_mut().region().col(col)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// [`t`](Self::t), to be written.
+    #[inline(always)]
+    pub fn t_mut(&mut self) -> ViewMut<'_, T, D, (S::Cols, S::Rows)> {
+        let region = self.as_view_mut().region().transposed();
+        // SAFETY: see the module.
+        unsafe { ViewMut::new(region) }
+    }
+
+    /// [`diagonal`](Self::diagonal), to be written.
+    #[inline(always)]
+    pub fn diagonal_mut(&mut self) -> ViewMut<'_, T, D, (usize, Const<1>)> {
+        let region = self.as_view_mut().region().diagonal();
+        // SAFETY: see the module.
+        unsafe { ViewMut::new(region) }
+    }
+
+    /// [`step_by`](Self::step_by), to be written.
+    ///
+    /// # Errors
+    /// A step is 0.
+    #[inline(always)]
+    pub fn step_by_mut(&mut self, rows: usize, cols: usize) -> Result<ViewMut<'_, T, D>> {
+        let region = self.as_view_mut().region().stepped(rows, cols)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// [`split_at_row`](Self::split_at_row), to be written.
+    ///
+    /// # Errors
+    /// `row` is greater than the number of rows.
+    #[inline(always)]
+    pub fn split_at_row_mut(
+        &mut self,
+        row: usize,
+    ) -> Result<Both<ViewMut<'_, T, D, (usize, S::Cols)>>> {
+        let (first, rest) = self.as_view_mut().region().split_at_row(row)?;
+        // SAFETY: see the module; the two share no element.
+        Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })
+    }
+
+    /// [`split_at_col`](Self::split_at_col), to be written.
+    ///
+    /// # Errors
+    /// `col` is greater than the number of columns.
+    #[inline(always)]
+    pub fn split_at_col_mut(
+        &mut self,
+        col: usize,
+    ) -> Result<Both<ViewMut<'_, T, D, (S::Rows, usize)>>> {
+        let (first, rest) = self.as_view_mut().region().split_at_col(col)?;
+        // SAFETY: see the module; the two share no element.
+        Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::view_mut`].
+    #[inline(always)]
+    pub fn view_mut(
+        &mut self,
+        rows: impl RangeBounds<usize>,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<ViewMut<'_, T, D>> {
+        let region = self.region().ranges(rows, cols)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// As [`Matrix::block_mut`].
+    #[inline(always)]
+    pub fn block_mut<B: Shape>(
+        &mut self,
+        at: (usize, usize),
+        shape: B,
+    ) -> Result<ViewMut<'_, T, D, B>> {
+        const { assert_fits::<B, S>() };
+        let region = self.region().block(at, shape.dims())?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// As [`Matrix::row_mut`].
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> Result<ViewMut<'_, T, D, (Const<1>, S::Cols)>> {
+        let region = self.region().row(row)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// As [`Matrix::col_mut`].
+    #[inline(always)]
+    pub fn col_mut(&mut self, col: usize) -> Result<ViewMut<'_, T, D, (S::Rows, Const<1>)>> {
+        let region = self.region().col(col)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// As [`Matrix::t_mut`].
+    #[inline(always)]
+    pub fn t_mut(&mut self) -> ViewMut<'_, T, D, (S::Cols, S::Rows)> {
+        let region = self.region().transposed();
+        // SAFETY: see the module.
+        unsafe { ViewMut::new(region) }
+    }
+
+    /// As [`Matrix::diagonal_mut`].
+    #[inline(always)]
+    pub fn diagonal_mut(&mut self) -> ViewMut<'_, T, D, (usize, Const<1>)> {
+        let region = self.region().diagonal();
+        // SAFETY: see the module.
+        unsafe { ViewMut::new(region) }
+    }
+
+    /// As [`Matrix::step_by_mut`].
+    #[inline(always)]
+    pub fn step_by_mut(&mut self, rows: usize, cols: usize) -> Result<ViewMut<'_, T, D>> {
+        let region = self.region().stepped(rows, cols)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// As [`Matrix::split_at_row_mut`].
+    #[inline(always)]
+    pub fn split_at_row_mut(
+        &mut self,
+        row: usize,
+    ) -> Result<Both<ViewMut<'_, T, D, (usize, S::Cols)>>> {
+        let (first, rest) = self.region().split_at_row(row)?;
+        // SAFETY: see the module; the two share no element.
+        Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })
+    }
+
+    /// As [`Matrix::split_at_col_mut`].
+    #[inline(always)]
+    pub fn split_at_col_mut(
+        &mut self,
+        col: usize,
+    ) -> Result<Both<ViewMut<'_, T, D, (S::Rows, usize)>>> {
+        let (first, rest) = self.region().split_at_col(col)?;
+        // SAFETY: see the module; the two share no element.
+        Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })
+    }
+}

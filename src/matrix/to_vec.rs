@@ -1,0 +1,60 @@
+//! The elements as a `Vec`.
+
+use std::vec::Vec;
+
+use super::{Matrix, View, ViewMut};
+use crate::device::Backend;
+use crate::element::Element;
+use crate::error::Result;
+use crate::region::Region;
+use crate::shape::{Shape, reserve};
+
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// The elements, in row-major order.
+    ///
+    /// # Errors
+    /// The host is out of memory, or the device reports a fault.
+    #[doc(alias = "read", alias = "read_to_vec")]
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.as_view().to_vec()
+    }
+
+    /// Like [`to_vec`](Self::to_vec), but `Cpu` gives up its own memory.
+    ///
+    /// # Errors
+    /// The host is out of memory, or the device reports a fault.
+    pub fn into_vec(self) -> Result<Vec<T>> {
+        let (mut elements, start) = self.into_padded_vec()?;
+        elements.drain(..start);
+        Ok(elements)
+    }
+
+    /// A vector that ends with the elements, and where they start in it.
+    pub(crate) fn into_padded_vec(mut self) -> Result<(Vec<T>, usize)> {
+        // SAFETY: a matrix's elements have been written; if they are taken, it is only dropped.
+        unsafe { D::surrender::<T, S>(&mut self.storage) }
+            .map_or_else(|| Ok((self.to_vec()?, 0)), Ok)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
+    /// As [`Matrix::to_vec`].
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let source = self.region();
+        let mut elements = reserve::<T>(source.dims(), 0)?;
+        // SAFETY: the vector has room for the elements, and has them once the download succeeds.
+        unsafe {
+            self.device()
+                .download::<T>(source, Region::dense(elements.as_mut_ptr(), source.dims()))?;
+            elements.set_len(source.len());
+        }
+        Ok(elements)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::to_vec`].
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.as_view().to_vec()
+    }
+}
