@@ -2,6 +2,8 @@
 
 A line is one feature, item, field, variant, method or impl, as rustdoc shows it. A line that is
 gone or changed is a break. New lines only need `--record`, which never drops one.
+
+It also checks that a search of src/ for `fn NAME` finds each function that is not a row of a table.
 """
 
 import html
@@ -15,6 +17,11 @@ ROOT = Path(__file__).parent.parent
 BASELINE = ROOT / ".ci/api.txt"
 # Other crates implement these, so a new required item breaks them too.
 OPEN_TRAITS = {"Custom", "Device", "ScalarAssign", "device::Task"}
+# The tables whose rows become methods: an API line of one, and how src/ spells that row.
+TABLES = {
+    r"Elementwise: fn ": r"\b{name}: \w+ => ",  # element-wise functions and comparisons
+    r": pub fn try_\w+_assign\(": r'\b{name} "\S+="',  # the operators' checked twins
+}
 
 
 def plain(markup: str) -> str:
@@ -65,10 +72,25 @@ def current(folder: Path) -> set[str]:
     }
 
 
+def unsearchable(lines: set[str]) -> set[str]:
+    source = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.rs"))
+    source = re.sub("//.*", "", source)
+    missing = set()
+    for line in lines:
+        if function := re.search(r": ((?:pub |const |unsafe )*fn (\w+))", line):
+            rows = (row for table, row in TABLES.items() if re.search(table, line))
+            spellings = [rf"\b{function[1]}\b", *(row.format(name=function[2]) for row in rows)]
+            if not any(re.search(spelling, source) for spelling in spellings):
+                missing.add(function[1])
+    return missing
+
+
 def main() -> None:
     now, promised = current(Path(sys.argv[1])), set(BASELINE.read_text().splitlines())
     if broken := promised - now:
         sys.exit("\n".join(["These were promised, and are gone or changed:", *sorted(broken)]))
+    if hidden := unsearchable(now):
+        sys.exit("\n".join(["Write these out, so that a search finds them:", *sorted(hidden)]))
     if "--record" in sys.argv:
         BASELINE.write_text("".join(f"{line}\n" for line in sorted(now)))
     elif new := now - promised:
