@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 BASELINE = ROOT / ".ci/api.txt"
 # Other crates implement these, so a new required item breaks them too.
-OPEN_TRAITS = {"Custom", "Device", "ScalarAssign", "device::Task"}
+OPEN_TRAITS = {"CloneMatrix", "Custom", "Device", "ScalarAssign", "device::Task"}
 # The tables whose rows become methods: an API line of one, and how src/ spells that row.
 TABLES = {
     r"Elementwise: fn ": r"\b{name}: \w+ => ",  # element-wise functions and comparisons
@@ -56,6 +56,14 @@ def declarations(name: str, page: str) -> Iterator[str]:
             yield f"{within}: {text}"
 
 
+def implied_for_backends(lines: set[str]) -> set[str]:
+    """An impl whose device needs only a trait that every back end has holds for `D: Backend`."""
+    blankets = (re.fullmatch(r"impl<D: Backend> (\w+) for D", line) for line in lines)
+    bounds = [f"D: {blanket[1]}," for blanket in blankets if blanket]
+    impls = [line for line in lines if " for Matrix<" in line]
+    return {line.replace(bound, "D: Backend,") for bound in bounds for line in impls}
+
+
 def current(folder: Path) -> set[str]:
     features = tomllib.loads((ROOT / "Cargo.toml").read_text())["features"]
     lines = {f"feature {name}" for name in features}
@@ -66,6 +74,7 @@ def current(folder: Path) -> set[str]:
         page = path.read_text()
         if 'http-equiv="refresh"' not in page:
             lines |= {name} if name.startswith("prelude::") else set(declarations(name, page))
+    lines |= implied_for_backends(lines)
     # A scalar on the left has hundreds of impls, whose output is that of the other side's.
     return {
         line for line in lines if not re.search(r" for (?!Matrix|View|Expr|&)\S+: type Out", line)

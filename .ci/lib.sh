@@ -120,4 +120,8 @@ firmware() (
     cargo clippy --locked --release "${core[@]}" -- -D warnings
     cargo build --locked --release "${core[@]}"
     timeout 60 cargo run --locked --release "${core[@]}"
+    for profile in release dev; do
+        cargo build --locked --profile $profile --bin depth "${core[@]}"
+        timeout 60 cargo run --locked --profile $profile --bin depth "${core[@]}"
+    done
 )

@@ -28,8 +28,8 @@
 //! | devices | [`device`] |
 //! | `.npy`, `.npz` and safetensors files | the module `io`, with features `npy` and `safetensors` |
 //!
-//! Methods that can fail return [`Result`]. Only operators, indexing and `clone` panic, with the
-//! message of the [`Error`] that their checked twin returns.
+//! Methods that can fail return [`Result`]. Only operators, indexing, `clone` and an iterator's
+//! `sum` panic, with the message of the [`Error`] that their checked twin returns.
 //!
 //! What these pages show is promised to keep working. Hidden items, and those of traits that cannot
 //! be named from outside, are not.
@@ -56,6 +56,7 @@ mod region;
 mod shape;
 
 pub use error::{Error, ErrorKind, Result};
+pub use matrix::CloneMatrix;
 pub use ops::AssignOperand;
 #[doc(inline)]
 pub use prelude::*;

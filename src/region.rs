@@ -164,7 +164,8 @@ impl Region {
         Self { offset, rows: rows.len(), cols: cols.len(), ..self }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ranges(
         self,
         rows: impl RangeBounds<usize>,
@@ -185,7 +186,8 @@ impl Region {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn block(self, (row, col): (usize, usize), (rows, cols): (usize, usize)) -> Result<Self> {
         if rows > self.rows || row > self.rows - rows || cols > self.cols || col > self.cols - cols
         {
@@ -195,7 +197,8 @@ impl Region {
         Ok(Self { rows, cols, offset: self.offset_of(row, col), ..self })
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn row(self, row: usize) -> Result<Self> {
         if row >= self.rows {
             refuse!(OutOfRange, "a {}×{} matrix has no row {}", self.rows, self.cols, row);
@@ -203,7 +206,8 @@ impl Region {
         Ok(self.part(row..row + 1, 0..self.cols))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn col(self, col: usize) -> Result<Self> {
         if col >= self.cols {
             refuse!(OutOfRange, "a {}×{} matrix has no column {}", self.rows, self.cols, col);
@@ -211,12 +215,14 @@ impl Region {
         Ok(self.part(0..self.rows, col..col + 1))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn split_at_row(self, row: usize) -> Result<(Self, Self)> {
         Ok((self.ranges(..row, ..)?, self.ranges(row.., ..)?))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn split_at_col(self, col: usize) -> Result<(Self, Self)> {
         Ok((self.ranges(.., ..col)?, self.ranges(.., col..)?))
     }
@@ -233,7 +239,8 @@ impl Region {
         Self { rows: self.rows.min(self.cols), cols: 1, row_stride, col_stride: 1, ..self }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn stepped(self, row_step: usize, col_step: usize) -> Result<Self> {
         if row_step == 0 || col_step == 0 {
             let text = "cannot step by {} rows and {} columns; a step is at least 1";
@@ -251,7 +258,8 @@ impl Region {
     }
 
     /// Repeats a single row or column. The result must never be written.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn broadcast<T>(self, (rows, cols): (usize, usize)) -> Result<Self> {
         if (self.rows != rows && self.rows != 1) || (self.cols != cols && self.cols != 1) {
             let text = "cannot broadcast a {}×{} matrix to {}×{}; only a dimension of 1 repeats";
@@ -263,8 +271,39 @@ impl Region {
         Ok(Self { rows, cols, row_stride, col_stride, ..self })
     }
 
-    /// The same elements in row-major order under dimensions with the same product.
+    /// A single row or column, as a column.
     #[inline(always)]
+    pub fn as_column(self) -> Option<Self> {
+        match self.dims() {
+            (_, 1) => Some(self),
+            (1, _) => Some(self.transposed()),
+            _ => None,
+        }
+    }
+
+    /// Each whole run of `len` elements of a single row or column that starts at a multiple of
+    /// `hop`, as a row. The result must never be written.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn frames<T>(self, len: usize, hop: usize) -> Result<Self> {
+        let Some(signal) = self.as_column() else {
+            let text = "cannot cut a {}×{} matrix into frames: it is not a single row or column";
+            refuse!(ShapeMismatch, text, self.rows, self.cols);
+        };
+        if len == 0 || hop == 0 {
+            let text = "cannot cut frames of {} elements that start {} apart; both are at least 1";
+            refuse!(OutOfRange, text, len, hop);
+        }
+        let rows = if signal.rows < len { 0 } else { (signal.rows - len) / hop + 1 };
+        element_count::<T>((rows, len))?;
+        // A hop beyond the end leaves one frame, whose stride is never used.
+        let row_stride = signal.row_stride.wrapping_mul(hop.min(signal.rows) as isize);
+        Ok(Self { rows, cols: len, row_stride, col_stride: signal.row_stride, ..signal })
+    }
+
+    /// The same elements in row-major order under dimensions with the same product.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn reshaped(self, (rows, cols): (usize, usize)) -> Result<Self> {
         if !self.is_dense() && !self.is_empty() {
             let text = "cannot reshape a {}×{} view whose elements are not adjacent; eval it first";

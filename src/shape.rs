@@ -49,6 +49,8 @@ pub(crate) mod sealed {
         const FIXED: Option<usize>;
         /// One value for each index. A run-time dimension has room for none.
         type Array<T: Copy + Send + Sync>: Copy + Send + Sync;
+        /// `Rows` if this is static, else `usize`.
+        type IfStatic<Rows: super::Dim>: super::Dim;
 
         /// The dimension of that size; a `Const` ignores it.
         fn of_size(size: usize) -> Self;
@@ -63,6 +65,7 @@ pub(crate) mod sealed {
 impl sealed::Dim for usize {
     const FIXED: Option<usize> = None;
     type Array<T: Copy + Send + Sync> = [T; 0];
+    type IfStatic<Rows: Dim> = usize;
 
     #[inline(always)]
     fn of_size(size: usize) -> Self {
@@ -80,6 +83,7 @@ impl Dim for usize {
 impl<const N: usize> sealed::Dim for Const<N> {
     const FIXED: Option<usize> = Some(N);
     type Array<T: Copy + Send + Sync> = [T; N];
+    type IfStatic<Rows: Dim> = Rows;
 
     #[inline(always)]
     fn of_size(_: usize) -> Self {
@@ -111,9 +115,18 @@ impl<R: Dim, C: Dim> Shape for (R, C) {
     }
 }
 
+/// The length of a single row or column. It is static only for a static column, because a type
+/// cannot ask which of two constants is 1.
+pub(crate) type Length<S> = <<S as Shape>::Cols as sealed::Dim>::IfStatic<<S as Shape>::Rows>;
+
 /// What is known about a shape at compile time.
 pub(crate) const fn fixed<S: Shape>() -> [Option<usize>; 2] {
     [<S::Rows as sealed::Dim>::FIXED, <S::Cols as sealed::Dim>::FIXED]
+}
+
+/// Whether both dimensions are known at compile time.
+pub(crate) const fn is_static<S: Shape>() -> bool {
+    matches!(fixed::<S>(), [Some(_), Some(_)])
 }
 
 /// Whether some values of `A` and `B` have equal dimensions, or dimensions of `A` that are `spare`.
@@ -144,7 +157,8 @@ pub(crate) const fn assert_same_count<A: Shape, B: Shape>() {
 }
 
 /// Checks that something of size `dims` can take `shape` as its type.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn check_conversion(dims: (usize, usize), shape: impl Shape) -> Result<()> {
     let (rows, cols) = shape.dims();
     if dims != (rows, cols) {
@@ -161,7 +175,8 @@ pub(crate) fn check_conversion(dims: (usize, usize), shape: impl Shape) -> Resul
 }
 
 /// Checks that something of size `dims` has as many elements as `shape`.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn check_reshape(dims: (usize, usize), shape: impl Shape) -> Result<()> {
     let (rows, cols) = shape.dims();
     if rows.checked_mul(cols) != Some(dims.0 * dims.1) {
@@ -193,7 +208,8 @@ pub(crate) fn element_count<T>((rows, cols): (usize, usize)) -> Result<usize> {
 }
 
 /// Checks that a slice of `len` elements holds exactly one matrix of that size.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn check_length<T>(dims: (usize, usize), len: usize) -> Result<()> {
     let count = element_count::<T>(dims)?;
     if count != len {

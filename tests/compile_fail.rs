@@ -3,7 +3,7 @@
 //! Only fusemat's own words are compared, so a new compiler's layout does not break this.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SETUP: &str = "
@@ -16,68 +16,167 @@ const SETUP: &str = "
 const CASES: &[(&str, &str)] = &[
     ("(&square + &wide).eval()?", ".with_shape(..)"),
     ("square += &wide", ".with_shape(..)"),
+    ("square += wide", ".with_shape(..)"),
+    ("square += wide.view(.., 1..)?", "`view_rows` and `view_cols` keep a static axis"),
     ("(&x + &x.colwise().mean()?).eval()?", ".broadcast(shape)"),
     ("x.assign(&fixed)?", "convert between static and dynamic shapes"),
-    ("(&x + &doubles).eval()?", "convert elements with `.cast::<f32>()`"),
-    ("x *= &doubles", "convert elements with `.cast()`"),
+    ("(&x + &doubles).eval()?", "convert them with `.cast::<f32>()`"),
+    ("x *= &doubles", "convert them with `.cast()`"),
     ("x += 1", "a scalar must have the type of the elements"),
-    ("x.assign(if_positive(&ints, &doubles, 0.0f32))?", "convert elements with"),
+    ("x.assign(if_positive(&ints, &doubles, 0.0f32))?", "convert them with"),
     ("(&square - &fixed).eval()?", ".to_device(..)"),
     ("square -= &fixed", ".to_device(..)"),
-    ("(&doubles + doubles.clone()).eval()?", "borrow a matrix to use it"),
     ("ints.exp().eval()?", "this operation needs floats, not `i32`"),
     ("x += x.t()", "also borrowed as"),
     ("x.update(|x| x.t())?", "no method named `t`"),
     ("let mut b = square.row(0)?.broadcast((2, 2))?; b += 1.0", "cannot be applied to type"),
-    ("square.with_shape((Const::<1>, Const::<4>))?", "with_shape cannot change a static size"),
-    ("square.reshape((Const::<3>, Const::<1>))?", "reshape cannot change the number of elements"),
-    ("square.block((0, 0), wide.shape())?", "the block is larger than the matrix"),
-    ("square.broadcast(wide.shape())?", "only a dimension of 1 can be broadcast"),
-    ("wide.matmul(&square)?", "matmul needs as many columns on the left as rows on the right"),
+    ("let mut f = square.row(0)?.frames(2, 1)?; f += 1.0", "cannot be applied to type"),
     ("let _: Matrix<f32, Stack, Dim2<7, 7>> = wide.matmul(wide.t())?", "expected `7`, found `2`"),
     ("x.matmul(&x * 2.0)?", "call `.eval()` on an expression first"),
+    ("x.matmul(x.row(0))?", "add `?` to a `Result`"),
     ("wide.rowwise().sum_into(&mut square)?", "another static size than the reduction's result"),
     ("wide.inverse()?", "this needs a square matrix"),
     ("x.storage_mut()", "only for devices defined outside fusemat"),
+    ("x.into_storage()", "only for devices defined outside fusemat"),
     ("Matrix::<usize>::zeros(&cpu, (1, 1))?", "a matrix cannot hold `usize`"),
     ("x.cast::<Complex<f32>>().cast::<f32>().eval()?", "`.re()`, `.im()` or `.abs()`"),
     ("x *= Complex::new(1.0f32, 0.0)", "cannot be the right side"),
+    ("fn count<D: Backend>(x: &Matrix<f32, D>) -> usize { x.rows() }", "ToCountTheRowsUseNrows"),
+    ("fn twice<D: Backend>(x: &Matrix<f32, D>) { x.map_fn(|x| x + x); }", "D: Host"),
 ];
+
+/// Their types agree, so nothing may blame those.
+const SLIPS: &[(&str, &str)] = &[
+    ("(&doubles + doubles.clone()).eval()?", "put `&` before it"),
+    ("x += x.clone()", "put `&` before it"),
+    ("x.clone().assign(x.t_mut())?", "put `&` before it"),
+    ("(&x + x.view(.., ..)).eval()?", "put `?` after"),
+    ("square *= wide.matmul(wide.t())", "put `?` after"),
+    ("x -= &x.matmul(&x)", "put `?` after"),
+];
+
+/// Only `cargo build` finds these, and it finds them all at once.
+const STATIC_MISMATCHES: &[(&str, &str)] = &[
+    ("square.with_shape((Const::<1>, Const::<4>))?", "with_shape cannot change a static size"),
+    ("square.t().with_shape((Const::<1>, 4))?", "with_shape cannot change a static size"),
+    ("(&square + 1.0).with_shape((Const::<3>, 2))?", "with_shape cannot change a static size"),
+    ("square.reshape((Const::<3>, Const::<1>))?", "reshape cannot change the number of elements"),
+    ("square.t_mut().reshape(wide.shape())?", "reshape cannot change the number of elements"),
+    ("square.block((0, 0), wide.shape())?", "the block is larger than the matrix"),
+    ("square.broadcast(wide.shape())?", "only a dimension of 1 can be broadcast"),
+    ("wide.matmul(&square)?", "matmul needs as many columns on the left as rows on the right"),
+    ("wide.t().matmul(wide.t())?", "matmul needs as many columns on the left as rows on the right"),
+    ("wide.t().matmul_into(&wide, &mut square)?", "another static size than the product"),
+    ("square.gemm(1.0, &wide, &wide, 0.0)", "matmul needs as many columns on the left"),
+    (
+        "Matrix::vstack(&Stack, square.shape(), &[wide.as_view()])?",
+        "vstack needs parts with as many columns",
+    ),
+    ("square.assign_hstack(&[wide.as_view()])?", "no number of these parts adds up"),
+    ("wide.col(0)?.outer(wide.row(0)?)?", "for a row use .t()"),
+    ("wide.col(0)?.outer_into(wide.row(0)?, &mut square)?", "another static size than the product"),
+    ("wide.trace_into(&mut square)?", "the destination of a trace must be 1×1"),
+    ("square.cross(square)", "cross needs a row or a column of three elements"),
+    ("wide[1]", "one index needs a single row or column"),
+    ("fusemat::device::ArrayStorage::from_fn((1, 2), |_, _| 0)", "needs a static shape"),
+];
+
+/// A package that depends on fusemat. All of them share one folder of builds.
+struct Project(PathBuf);
+
+impl Project {
+    fn new(name: &str, features: &str) -> Self {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compile_fail").join(name);
+        fs::create_dir_all(folder.join("src")).unwrap();
+        let manifest = format!(
+            "[workspace]\n[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\nfusemat = {{ path = {:?}, {features} }}",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        fs::write(folder.join("Cargo.toml"), manifest).unwrap();
+        fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.lock"), folder.join("Cargo.lock"))
+            .unwrap();
+        Self(folder)
+    }
+
+    fn with_cpu(name: &str) -> Self {
+        Self::new(name, "features = ['complex']")
+    }
+
+    /// Gives the messages if it fails. The statements start at line 2.
+    fn cargo(&self, command: &str, setup: &str, statements: &str) -> Result<(), String> {
+        let setup = setup.replace('\n', "");
+        let program = format!(
+            "#![allow(unused)] use fusemat::prelude::*; fn main() -> fusemat::Result<()> {{ {setup}\n{statements};\nOk(()) }}"
+        );
+        fs::write(self.0.join("src/main.rs"), program).unwrap();
+        let output = Command::new(env!("CARGO"))
+            .args([command, "--quiet", "--color", "never", "--target-dir", "../target"])
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(String::from_utf8(output.stderr).unwrap())
+        }
+    }
+
+    /// Asserts that each statement fails with its words, and without `misleading`.
+    fn refuses(&self, cases: &[(&str, &str)], misleading: Option<&str>) {
+        let missed = cases.iter().filter_map(|(statement, words)| {
+            let messages = self.cargo("build", SETUP, statement).err().unwrap_or_default();
+            (!messages.contains(words) || misleading.is_some_and(|wrong| messages.contains(wrong)))
+                .then(|| format!("`{statement}` should say {words:?}:\n{messages}"))
+        });
+        let missed: Vec<String> = missed.collect();
+        assert!(missed.is_empty(), "{}", missed.join("\n"));
+    }
+}
 
 #[test]
 fn wrong_programs_do_not_compile_and_say_why() {
-    let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compile_fail");
-    fs::create_dir_all(project.join("src")).unwrap();
-    let manifest = format!(
-        "[workspace]\n[package]\nname = 'wrong'\nedition = '2024'\n[dependencies]\nfusemat = {{ path = {:?}, features = ['complex'] }}",
-        env!("CARGO_MANIFEST_DIR")
-    );
-    fs::write(project.join("Cargo.toml"), manifest).unwrap();
-    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.lock"), project.join("Cargo.lock"))
-        .unwrap();
+    let project = Project::with_cpu("wrong");
+    project.cargo("build", SETUP, "x += doubles.cast::<f32>()").expect("the set-up compiles");
+    project.refuses(CASES, None);
+}
 
-    let build = |statement: &str| {
-        let program = format!(
-            "#![allow(unused)] use fusemat::prelude::*;\nfn main() -> fusemat::Result<()> {{ {SETUP}\n{statement};\nOk(()) }}"
-        );
-        fs::write(project.join("src/main.rs"), program).unwrap();
-        let mut cargo = Command::new(env!("CARGO"));
-        let output = cargo
-            .args(["build", "--quiet", "--target-dir", "target"])
-            .current_dir(&project)
-            .output()
-            .unwrap();
-        (output.status.success(), String::from_utf8_lossy(&output.stderr).into_owned())
-    };
-    let (compiled, messages) = build("x += doubles.cast::<f32>()");
-    assert!(compiled, "the set-up alone must compile:\n{messages}");
-    let missed: Vec<String> = CASES
-        .iter()
-        .filter_map(|(statement, words)| {
-            let (compiled, messages) = build(statement);
-            (compiled || !messages.contains(words))
-                .then(|| format!("`{statement}` should say {words:?}:\n{messages}"))
-        })
-        .collect();
-    assert!(missed.is_empty(), "{}", missed.join("\n"));
+#[test]
+fn a_missing_borrow_or_question_mark_is_named() {
+    Project::with_cpu("slips").refuses(SLIPS, Some("with_shape"));
+}
+
+#[test]
+fn a_static_mismatch_points_at_its_line() {
+    let statements: Vec<&str> = STATIC_MISMATCHES.iter().map(|case| case.0).collect();
+    let messages = Project::with_cpu("static").cargo("build", SETUP, &statements.join(";\n"));
+    let messages = messages.unwrap_err();
+    for (line, (statement, words)) in (2..).zip(STATIC_MISMATCHES) {
+        let place = format!("src/main.rs:{line}:");
+        let found =
+            messages.split("\nerror").any(|one| one.contains(words) && one.contains(&place));
+        assert!(found, "`{statement}` should say {words:?} at line {line}:\n{messages}");
+    }
+}
+
+#[test]
+fn a_statement_of_too_many_matrices_gets_one_short_error() {
+    let statement = format!("let e = &x + &x; {} x.clone().assign(e)?", "let e = e + e;".repeat(7));
+    let messages = Project::with_cpu("long").cargo("build", SETUP, &statement).unwrap_err();
+    assert!(
+        messages.contains("at most 256 matrices; split it") && messages.len() < 4000,
+        "{messages}"
+    );
+}
+
+#[test]
+fn a_missing_cpu_feature_is_named() {
+    let project = Project::new("featureless", "default-features = false, features = ['stack']");
+    for statement in [
+        "Matrix::<f32>::zeros(&Cpu::new(), (2, 2))?",
+        "Matrix::from_slice(&Cpu::new(), (1, 1), &[1.0f32])?",
+        "Matrix::new([[1.0f32]]).to_device(&Cpu::new())?",
+    ] {
+        let messages = project.cargo("check", "", statement).unwrap_err();
+        assert!(messages.contains("the cargo feature `cpu`"), "`{statement}`:\n{messages}");
+    }
 }

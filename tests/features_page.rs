@@ -67,6 +67,8 @@ fn the_support_table_says_what_compiles() {
         "files": write_npy("") with m;
         "`solve`, `inverse`, `cholesky`": inverse() with m;
         "indexing, slices, `==`, `serde`, `approx`, views of other crates' memory": as_slice() with m;
+        "`map_fn` with a closure, `sum` of an iterator of matrices": map_fn(f32::abs) with m;
+        "`cross`, `transpose`, `Default`": transpose() with m;
         "`Copy`, operands by value, `const` construction": to_array() with m;
         "asynchronous transfers, events, raw access": share() with m;
     };

@@ -1,9 +1,10 @@
-//! A device from another crate needs only `Device` and `ScalarAssign`.
+//! What a device from another crate gets by `Device` and the traits that it may add.
 
 use std::collections::VecDeque;
 
+use fusemat::device::ArrayStorage;
 use fusemat::prelude::*;
-use fusemat::{Error, ErrorKind, Result};
+use fusemat::{CloneMatrix, Error, ErrorKind, Result};
 
 /// Saturates, so its results cannot come from fusemat's own arithmetic.
 #[derive(Clone)]
@@ -43,4 +44,38 @@ fn scalar_operators_reach_an_outside_device() {
     let mut m = m + 1;
     assert_eq!(m.storage(), &[1, 181, 255]);
     assert_eq!(m.try_div_assign(2).err().unwrap().to_string(), "this device has no divider");
+}
+
+/// Has no heap.
+#[derive(Clone)]
+struct Bare;
+
+impl Device for Bare {
+    type Storage<T: Element, S: Shape> = ArrayStorage<T, S>;
+}
+
+impl CloneMatrix for Bare {
+    fn clone_matrix<T: Element, S: Shape>(matrix: &Matrix<T, Self, S>) -> Matrix<T, Self, S> {
+        Matrix::from_storage(&Bare, matrix.shape(), *matrix.storage())
+    }
+}
+
+fn bare() -> Matrix<u16, Bare, Dim2<2, 3>> {
+    let shape = (Const, Const);
+    Matrix::from_storage(&Bare, shape, ArrayStorage::from_fn(shape, |i, j| (10 * i + j) as u16))
+}
+
+#[test]
+fn array_storage_is_exactly_the_elements_in_row_major_order() {
+    assert_eq!((size_of_val(&bare()), bare().nrows(), bare().ncols()), (12, 2, 3));
+    assert_eq!(*bare().into_storage(), [0, 1, 2, 10, 11, 12]);
+    assert!(ArrayStorage::from_fn((Const::<3>, Const::<0>), |_, _| 1.0).is_empty());
+}
+
+#[test]
+fn a_clone_has_storage_of_its_own() {
+    let mut original = bare();
+    let copy = original.clone();
+    original.storage_mut()[4] = 7;
+    assert_eq!((original.storage()[4], copy.storage()[4]), (7, 11));
 }

@@ -11,8 +11,9 @@ use crate::shape::Shape;
 /// A place where matrices live. It only names their storage.
 ///
 /// Another crate can implement it together with [`ScalarAssign`](crate::ScalarAssign), and build
-/// its matrices by [`Matrix::from_storage`](crate::Matrix::from_storage). Everything else needs a
-/// [`Backend`].
+/// its matrices by [`Matrix::from_storage`](crate::Matrix::from_storage). With
+/// [`CloneMatrix`](crate::CloneMatrix) they also clone, and [`ArrayStorage`](super::ArrayStorage)
+/// holds them without a heap. Everything else needs a [`Backend`].
 pub trait Device: Clone {
     /// What a matrix on this device owns.
     type Storage<T: Element, S: Shape>: Send + Sync;
@@ -61,7 +62,8 @@ pub trait Backend: Primitives + Debug + Send + Sync + 'static {
 /// A back end whose memory the program can index: [`Cpu`](crate::Cpu) and `Stack`.
 #[diagnostic::on_unimplemented(
     message = "the elements of a matrix on `{Self}` are not in host memory",
-    note = "read them with `to_vec` or `copy_to_slice`, or move the matrix with `to_device`"
+    note = "read them with `to_vec` or `copy_to_slice`, or move the matrix with `to_device`",
+    note = "generic code needs the bound `D: Host`; `Cpu` needs the cargo feature `cpu`"
 )]
 pub trait Host: Backend {}
 
@@ -90,6 +92,10 @@ pub struct Product<T> {
 pub trait Primitives: Device {
     /// Whether a region's base is the memory itself.
     const HOST: bool;
+
+    /// Whether a matrix of static shape is its elements and nothing else, so that each move of it is
+    /// a copy on the call stack. Such a device holds nothing, and its passes never fail.
+    const INLINE: bool = false;
 
     /// Makes room for a matrix.
     ///

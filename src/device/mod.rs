@@ -1,5 +1,6 @@
 //! Where matrices live and expressions run.
 
+mod array;
 mod backend;
 #[cfg(feature = "cpu")]
 mod choose;
@@ -20,6 +21,7 @@ pub(crate) use backend::Primitives;
 #[cfg(feature = "stack")]
 pub(crate) use stack::Inline;
 
+pub use array::ArrayStorage;
 pub(crate) use backend::Product;
 pub use backend::Stats;
 #[cfg(feature = "cpu")]

@@ -12,17 +12,25 @@ use crate::shape::Shape;
 impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// Checks an expression and runs it into this view: where every assignment ends. Only an
     /// `UPDATE` may read the old values.
-    #[inline(always)]
-    fn store<const UPDATE: bool>(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
-        let (pass, targets) = ((value.into_node(), ()), [self.region()]);
-        pass.check(self.dims(), Some(if UPDATE { &targets } else { &[] }))?;
-        // SAFETY: the pass is checked and reads matrices on a `D`. We are borrowed mutably, so
-        // none of them overlaps us.
-        unsafe { queue.run_pass(&pass, &targets) }
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn store<const UPDATE: bool>(
+        &mut self,
+        queue: &D,
+        value: &Expr<impl Node<Elem = T>, D, S>,
+    ) -> Result<()> {
+        let (pass, targets) = ((value.node, ()), [self.region()]);
+        match pass.check(targets[0].dims(), Some(if UPDATE { &targets } else { &[] })) {
+            // SAFETY: the pass is checked and reads matrices on a `D`. We are borrowed mutably, so
+            // none of them overlaps us.
+            Ok(()) => unsafe { queue.run_pass(&pass, &targets) },
+            refusal => refusal,
+        }
     }
 
     /// `self = O(self, rhs)`: what the assigning operators do on a back end.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn combine<O: Op>(&mut self, queue: &D, rhs: impl Operand<T, D, S>) -> Result<()> {
         let rhs = rhs.into_node();
         // A complex product with 1 + 0i turns an infinite part into NaN, so only real ones skip.
@@ -30,12 +38,18 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         {
             return Ok(());
         }
-        rhs.check(Some(&[]))?;
-        self.store::<true>(
-            queue,
-            Expr::<_, D, S>::new(Binary::<O, _, _>::new(Current::<T>::new(self.region()), rhs)),
-        )
+        check_alone(&rhs)?;
+        let old = Current::<T>::new(self.region());
+        self.store::<true>(queue, &Expr::new(Binary::<O, _, _>::new(old, rhs)))
     }
+}
+
+/// Checks a tree that may read no destination.
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn check_alone(node: &impl Node) -> Result<()> {
+    node.check(Some(&[]))?;
+    Ok(())
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
@@ -86,24 +100,27 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
 
 impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::assign`].
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
-        self.store::<false>(self.device(), value)
+        self.store::<false>(self.device(), &Expr::new(value.into_node()))
     }
 
     /// As [`Matrix::assign_on`].
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
-        self.store::<false>(queue, value)
+        self.store::<false>(queue, &Expr::new(value.into_node()))
     }
 
     /// As [`Matrix::update`].
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn update<R: Operand<T, D, S>>(
         &mut self,
         build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
     ) -> Result<()> {
         let value = build(Expr::new(Current::new(self.region())));
-        self.store::<true>(self.device(), value)
+        self.store::<true>(self.device(), &Expr::new(value.into_node()))
     }
 }

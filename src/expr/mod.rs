@@ -1,6 +1,7 @@
 //! Lazy expressions: how they are built, and how they are evaluated.
 
 mod assign;
+mod closure;
 mod elementwise;
 pub(crate) mod functions;
 mod generate;
@@ -9,11 +10,12 @@ mod plan;
 mod reduce;
 mod scan;
 mod together;
+mod triangle;
 
 pub use elementwise::Elementwise;
 pub use generate::{Random, arange, col_index, linspace, row_index};
 pub use operand::Operand;
-pub(crate) use operand::for_each_array;
+pub(crate) use operand::{for_each_array, sealed::Operand as SealedOperand};
 pub use reduce::{Along, Reduce};
 pub use together::{Update2, Update3, Update4};
 
@@ -22,9 +24,9 @@ use core::marker::PhantomData;
 
 use crate::device::Backend;
 use crate::element::Kind;
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, or_panic, refuse};
 use crate::matrix::Matrix;
-use crate::node::{Node, for_each_source};
+use crate::node::{Extent, Node, for_each_source};
 use crate::shape::{Shape, assert_convertible, check_conversion};
 
 /// An element-wise computation that has not run yet. It borrows its operands, and is `Copy`.
@@ -84,8 +86,12 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     ///
     /// # Errors
     /// Its operands do not agree, none of them is a matrix, or the result cannot be allocated.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eval(self) -> Result<Matrix<N::Elem, D, S>> {
+        if const { Matrix::<N::Elem, D, S>::LARGE } {
+            return self.eval_in_place();
+        }
         let (device, shape) = self.locate()?;
         // SAFETY: the tree was checked, reads no destination, and fills a new one of its size.
         unsafe {
@@ -98,11 +104,39 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
         }
     }
 
+    /// `eval` on a device whose matrices are their elements, with no second copy of the result.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn eval_in_place(&self) -> Result<Matrix<N::Elem, D, S>> {
+        // An error that is written inline makes the optimiser cut the result into pieces.
+        #[cold]
+        #[inline(never)]
+        fn refused<T>(error: Error) -> Result<T> {
+            Err(error)
+        }
+        match self.locate() {
+            Ok((device, shape)) => {
+                // Only a copy is lent out, so that the optimiser sees through the checks early.
+                let pass = (self.node, ());
+                // SAFETY: as in `eval`, which also looked at the device.
+                unsafe {
+                    Matrix::create_in_place(
+                        shape,
+                        #[inline(always)]
+                        |new| or_panic(device.run_pass(&pass, &[new])),
+                    )
+                }
+            }
+            Err(error) => refused(error),
+        }
+    }
+
     /// Converts between static and dynamic shapes of the same size.
     ///
     /// # Errors
     /// The size differs, or the operands do not agree.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<Expr<N, D, S2>> {
         const { assert_convertible::<S, S2>() };
         let dims = self.node.check(None)?.unwrap_or(shape.dims());
@@ -111,9 +145,19 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     }
 
     /// Checks an expression that has no destination, and finds its device and shape.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn locate(&self) -> Result<(&D, S)> {
-        let dims = self.node.check(Some(&[]))?;
+        match self.node.check(Some(&[])) {
+            Ok(dims) => self.place(dims),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The device and shape of a checked expression of that size.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn place(&self, dims: Extent) -> Result<(&D, S)> {
         let mut first = None;
         for_each_source(&(self.node, ()), |region| first = first.or(Some(*region)));
         let (Some(dims), Some(first)) = (dims, first) else {

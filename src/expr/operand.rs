@@ -13,10 +13,12 @@ use crate::shape::Shape;
 /// `Stack` matrix by value.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an operand beside `{T}` elements on `{D}` with shape `{S}`",
-    label = "the element type, the device and the shape must all be the same",
-    note = "convert elements with `.cast::<{T}>()`, move a matrix with `.to_device(..)`, and convert between static and dynamic shapes with `.with_shape(..)`",
-    note = "borrow a matrix to use it, as in `&x`; a scalar must be a `{T}`",
-    note = "repeat a row or a column with `.broadcast(shape)?`; multiply complex by real with `.scale(..)`"
+    label = "its element type, its device or its shape differs",
+    note = "other elements: convert them with `.cast::<{T}>()`; a scalar must be a `{T}`",
+    note = "another device: move the matrix with `.to_device(..)`",
+    note = "another shape: convert between static and dynamic shapes with `.with_shape(..)`; `view_rows` and `view_cols` keep a static axis, which `view` forgets",
+    note = "a row, a column or a reduction's `Const<1>` axis: fit it with `.broadcast(shape)?`",
+    note = "complex by real: multiply with `.scale(..)`"
 )]
 pub trait Operand<T, D, S>: sealed::Operand<T, D, S> {
     /// The structure that it adds to an expression.
@@ -64,7 +66,8 @@ macro_rules! borrowed {
             type Shape = S;
             type Node = Leaf<$kept, T, $view>;
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn expr(self) -> Expr<Self::Node, D, S> {
                 // SAFETY: the elements stay borrowed for as long as the leaf's type says, and a
                 // matrix is dense.

@@ -1,4 +1,6 @@
 //! Matrix products on every device, and small dense solvers on the hosts.
 
+mod outer;
 mod product;
 mod solve;
+mod trace;

@@ -31,7 +31,8 @@ impl<A: Shape, B: Shape, C: Shape> Fits<A, B, C> {
 }
 
 /// The size of a product, if its factors have one.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn product_dims(a: &Region, b: &Region) -> Result<(usize, usize)> {
     if a.cols != b.rows {
         let text = "cannot take the matrix product of a {}×{} matrix and a {}×{} matrix: {} columns meet {} rows";
@@ -42,21 +43,23 @@ fn product_dims(a: &Region, b: &Region) -> Result<(usize, usize)> {
 
 /// # Safety
 /// As for `Primitives::matmul`, except that any size may be 0.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn run<T: Number, D: Backend>(device: &D, product: &Product<T>) -> Result<()> {
     let Product { ref a, ref c, alpha, beta, .. } = *product;
     // SAFETY: the caller's promise; `c` is read only if `beta` says that it has values.
     unsafe {
         match (c.is_empty(), a.cols == 0 || alpha == T::NIL, beta == T::NIL) {
             (true, ..) => Ok(()),
-            (_, true, true) => device.run_pass(&(Scalar(T::NIL), ()), &[*c]),
+            (_, true, true) => device.run_pass(&(Scalar(T::NIL), ()), core::slice::from_ref(c)),
             (_, true, false) => ViewMut::<T, D>::new(*c).try_mul_assign(beta).map(drop),
             _ => device.matmul(product),
         }
     }
 }
 
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn product<T: Number, D: Backend, A: Shape, B: Shape>(
     a: &View<'_, T, D, A>,
     b: &View<'_, T, D, B>,
@@ -76,7 +79,8 @@ fn product<T: Number, D: Backend, A: Shape, B: Shape>(
 }
 
 /// `c = alpha * a·b + beta * c`.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn accumulate<T: Number, D: Backend, A: Shape, B: Shape, C: Shape>(
     c: &mut ViewMut<'_, T, D, C>,
     alpha: T,

@@ -1,12 +1,14 @@
 //! Ways to make a matrix.
 
+use core::mem::MaybeUninit;
+
 use super::Matrix;
 use crate::device::Backend;
 use crate::element::{self, Element};
-use crate::error::{Result, or_panic};
+use crate::error::Result;
 use crate::node::Scalar;
 use crate::region::Region;
-use crate::shape::{Const, Dim2, Shape, check_length};
+use crate::shape::{Const, Dim2, Shape, check_length, is_static};
 
 /// # Errors
 /// Each constructor fails if the size overflows, if the device is out of memory, or if the shape
@@ -23,10 +25,69 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         shape: S,
         write: impl FnOnce(Region) -> Result<()>,
     ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { D::INLINE && is_static::<S>() } {
+                Self::create_inline(shape, write)
+            } else {
+                Self::create_allocated(device, shape, write)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::create`].
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn create_allocated(
+        device: &D,
+        shape: S,
+        write: impl FnOnce(Region) -> Result<()>,
+    ) -> Result<Self> {
         // SAFETY: the storage is dropped unread unless `write` fills it.
         let mut storage = unsafe { device.allocate::<T, S>(shape)? };
         write(Region::dense(D::base_mut::<T, S>(&mut storage), shape.dims()))?;
         Ok(Self { storage, shape, device: device.clone() })
+    }
+
+    /// Spares the call stack the copies that pass storage through a `Result`.
+    ///
+    /// # Safety
+    /// As for [`Self::create`]; and the device is `INLINE` and the shape static.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn create_inline(shape: S, write: impl FnOnce(Region) -> Result<()>) -> Result<Self> {
+        let mut matrix = MaybeUninit::<Self>::uninit();
+        write(Region::dense(matrix.as_mut_ptr().cast::<T>(), shape.dims()))?;
+        // SAFETY: the matrix is only its elements, which `write` has set.
+        Ok(unsafe { matrix.as_ptr().read() })
+    }
+
+    /// Writes the elements where the matrix will end up, not in a temporary that is then copied.
+    ///
+    /// The optimiser does that for a call, but not for an inlined loop; yet only an inlined loop
+    /// has its scalars and strides as constants. A call whose target it learns late gets both: it
+    /// is redirected in one round, and inlined in the next. examples/firmware checks the outcome.
+    ///
+    /// # Safety
+    /// As for [`Self::create_inline`]; and `write` always fills the region.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) unsafe fn create_in_place(shape: S, write: impl FnOnce(Region)) -> Result<Self> {
+        #[inline(always)]
+        fn fill<T: Element, S: Shape, M>(
+            matrix: &mut MaybeUninit<M>,
+            shape: S,
+            write: impl FnOnce(Region),
+        ) {
+            write(Region::dense(matrix.as_mut_ptr().cast::<T>(), shape.dims()));
+        }
+        let fill: fn(&mut MaybeUninit<Self>, S, _) = fill::<T, S, Self>;
+        let learnt_late: &dyn Fn() -> _ = &|| fill;
+        let mut matrix = MaybeUninit::uninit();
+        learnt_late()(&mut matrix, shape, write);
+        // SAFETY: the matrix is only its elements, which `write` has set.
+        Ok(unsafe { matrix.as_ptr().read() })
     }
 
     /// A matrix with every element `value`.
@@ -122,15 +183,5 @@ impl<T: Element, D: Backend, const R: usize, const C: usize> Matrix<T, D, Dim2<R
     #[inline]
     pub fn from_rows(device: &D, rows: &[[T; C]; R]) -> Result<Self> {
         Self::from_slice(device, (Const, Const), rows.as_flattened())
-    }
-}
-
-impl<T: Element, D: Backend, S: Shape> Clone for Matrix<T, D, S> {
-    /// # Panics
-    /// The device is out of memory; [`Matrix::try_clone`] returns that as an error.
-    #[inline]
-    #[track_caller]
-    fn clone(&self) -> Self {
-        or_panic(self.try_clone())
     }
 }

@@ -3,7 +3,7 @@
 use core::slice;
 
 use super::{Matrix, View, ViewMut};
-use crate::device::Host;
+use crate::device::{Backend, Host};
 use crate::element::Element;
 use crate::error::{Result, or_panic, refuse};
 use crate::region::Region;
@@ -45,7 +45,7 @@ impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
         unsafe { slice::from_raw_parts_mut(start, len) }
     }
 
-    /// Each row as a slice.
+    /// Each row as a slice. For their number, see [`nrows`](Self::nrows).
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[T]> + DoubleEndedIterator {
         or_panic(self.as_view().rows())
     }
@@ -95,3 +95,21 @@ impl<T: Element, D: Host, S: Shape> ViewMut<'_, T, D, S> {
         Ok(spans.map(|(start, len)| unsafe { slice::from_raw_parts_mut(start, len) }))
     }
 }
+
+/// Nothing implements it. Where `rows()` is called without `D: Host`, most likely for a count, the
+/// compiler prints the bounds of each method of that name, and so this advice.
+trait ToCountTheRowsUseNrows {}
+
+macro_rules! rows_as_a_count {
+    ($($type:ty),*) => {$(
+        #[doc(hidden)]
+        #[expect(private_bounds, reason = "only its name is meant to be seen")]
+        impl<T: Element, D: Backend, S: Shape> $type
+        where
+            Self: ToCountTheRowsUseNrows,
+        {
+            pub fn rows(&self) {}
+        }
+    )*};
+}
+rows_as_a_count!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);

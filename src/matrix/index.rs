@@ -5,14 +5,35 @@ use core::ops::{Index, IndexMut};
 use super::{Matrix, View, ViewMut};
 use crate::device::Host;
 use crate::element::Element;
-use crate::error::{Result, or_panic};
-use crate::shape::Shape;
+use crate::error::{Result, or_panic, refuse};
+use crate::shape::{Shape, fixed};
 
 /// Each `(row, col)`, in row-major order.
 #[inline]
 fn positions((rows, cols): (usize, usize)) -> impl Iterator<Item = (usize, usize)> {
     let rows = if cols == 0 { 0 } else { rows };
     (0..rows).flat_map(move |row| (0..cols).map(move |col| (row, col)))
+}
+
+/// Fails if no matrix of shape `S` is a single row or column.
+const fn assert_vector<S: Shape>() {
+    assert!(
+        !matches!(fixed::<S>(), [Some(0 | 2..), Some(0 | 2..)]),
+        "one index needs a single row or column; index a matrix by (row, col)"
+    );
+}
+
+/// The position of element number `index` of a single row or column.
+#[inline(always)]
+fn position((rows, cols): (usize, usize), index: usize) -> Result<(usize, usize)> {
+    match (rows, cols) {
+        (_, 1) => Ok((index, 0)),
+        (1, _) => Ok((0, index)),
+        _ => {
+            let text = "one index needs a single row or column; index a {}×{} matrix by (row, col)";
+            refuse!(ShapeMismatch, text, rows, cols)
+        }
+    }
 }
 
 impl<'a, T: Element, D: Host, S: Shape> View<'a, T, D, S> {
@@ -103,6 +124,18 @@ macro_rules! reading {
             }
         }
 
+        /// An element of a single row or column.
+        impl<T: Element, D: Host, S: Shape> Index<usize> for $type {
+            type Output = T;
+
+            #[inline(always)]
+            #[track_caller]
+            fn index(&self, index: usize) -> &T {
+                const { assert_vector::<S>() };
+                &self[or_panic(position(self.dims(), index))]
+            }
+        }
+
         reading!(@equal $type: Matrix<T, E, S2>, View<'_, T, E, S2>, ViewMut<'_, T, E, S2>);
     )*};
     (@equal $type:ty: $($other:ty),*) => {$(
@@ -130,6 +163,15 @@ macro_rules! writing {
             #[track_caller]
             fn index_mut(&mut self, at: (usize, usize)) -> &mut T {
                 or_panic(self.get_mut(at))
+            }
+        }
+
+        impl<T: Element, D: Host, S: Shape> IndexMut<usize> for $type {
+            #[inline(always)]
+            #[track_caller]
+            fn index_mut(&mut self, index: usize) -> &mut T {
+                const { assert_vector::<S>() };
+                or_panic(self.get_mut(or_panic(position(self.dims(), index))))
             }
         }
     )*};

@@ -8,7 +8,7 @@ use crate::shape::Shape;
 /// A borrowed matrix, a view, or a `Stack` matrix by value.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a matrix or a view of `{T}` on `{D}`",
-    note = "borrow a matrix, as in `&x`; call `.eval()` on an expression first"
+    note = "borrow a matrix, as in `&x`; add `?` to a `Result`; call `.eval()` on an expression first"
 )]
 pub trait AsView<T, D>: Sealed {
     /// Its shape.
@@ -21,7 +21,7 @@ pub trait AsView<T, D>: Sealed {
 /// A destination: a mutably borrowed matrix, or a mutable view.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a destination for `{T}` on `{D}`",
-    note = "pass `&mut matrix` or a mutable view, with the result's element type and device"
+    note = "pass `&mut matrix` or a mutable view, with the result's element type and device; add `?` to a `Result`"
 )]
 pub trait AsViewMut<T, D>: Sealed {
     /// Its shape.

@@ -8,6 +8,7 @@ mod index;
 mod lend;
 #[cfg(feature = "stack")]
 mod on_stack;
+mod outside;
 mod print;
 mod slicing;
 mod slicing_mut;
@@ -18,6 +19,7 @@ mod view;
 
 pub use gather::Indices;
 pub use lend::{AsView, AsViewMut};
+pub use outside::CloneMatrix;
 pub use view::{View, ViewMut};
 
 use crate::device::{Backend, Cpu, Device};
@@ -62,6 +64,18 @@ impl<T: Element, D: Device, S: Shape> Matrix<T, D, S> {
         self.shape.dims()
     }
 
+    /// The number of rows.
+    #[inline(always)]
+    pub fn nrows(&self) -> usize {
+        self.dims().0
+    }
+
+    /// The number of columns.
+    #[inline(always)]
+    pub fn ncols(&self) -> usize {
+        self.dims().1
+    }
+
     /// The handle that the matrix was made with.
     #[inline(always)]
     pub fn device(&self) -> &D {
@@ -85,18 +99,29 @@ impl<T: Element, D: Device, S: Shape> Matrix<T, D, S> {
         const { assert!(!D::BUILT_IN, "storage_mut is only for devices defined outside fusemat") };
         &mut self.storage
     }
+
+    /// Gives up the storage, for a [`Device`] from another crate. It does not compile for ours.
+    pub fn into_storage(self) -> D::Storage<T, S> {
+        const { assert!(!D::BUILT_IN, "into_storage is only for devices defined outside fusemat") };
+        self.storage
+    }
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// Whether a copy of it would take much of a small call stack.
+    pub(crate) const LARGE: bool = D::INLINE && size_of::<Self>() >= 2048;
+
     /// A view of the whole matrix.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_view(&self) -> View<'_, T, D, S> {
         // SAFETY: the storage holds a matrix of this shape, and stays borrowed.
         unsafe { View::new(Region::dense(D::base::<T, S>(&self.storage), self.dims())) }
     }
 
     /// A mutable view of the whole matrix.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_view_mut(&mut self) -> ViewMut<'_, T, D, S> {
         let dims = self.dims();
         // SAFETY: the storage holds a matrix of this shape, and stays borrowed mutably.

@@ -10,7 +10,7 @@ use super::{Matrix, View, ViewMut};
 use crate::device::Backend;
 use crate::element::Element;
 use crate::error::Result;
-use crate::shape::{Const, Shape, fixed, may_agree};
+use crate::shape::{Const, Dim, Shape, fixed, may_agree};
 
 pub(super) type Both<V> = (V, V);
 
@@ -28,7 +28,8 @@ const fn assert_repeats<S: Shape, B: Shape>() {
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
-    /// A view of some rows and columns. Its shape is dynamic.
+    /// A view of some rows and columns. Its shape is dynamic, even where a range is `..`;
+    /// [`view_rows`](Self::view_rows) and [`view_cols`](Self::view_cols) keep the other axis.
     ///
     /// # Errors
     /// A range is reversed or goes outside.
@@ -40,6 +41,38 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D>> {
         self.as_view().view(rows, cols)
+    }
+
+    /// A view of some rows. A static number of columns stays static, which `Stack` needs for a
+    /// result that has those columns.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let readings = Matrix::new([[9.0f32, 9.0], [1.0, 2.0], [3.0, 6.0]]);
+    /// assert_eq!(readings.view_rows(1..)?.colwise().mean()?, Matrix::new([[2.0, 4.0]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The range is reversed or goes outside.
+    #[inline(always)]
+    pub fn view_rows(
+        &self,
+        rows: impl RangeBounds<usize>,
+    ) -> Result<View<'_, T, D, (usize, S::Cols)>> {
+        self.as_view().view_rows(rows)
+    }
+
+    /// A view of some columns. A static number of rows stays static.
+    ///
+    /// # Errors
+    /// The range is reversed or goes outside.
+    #[inline(always)]
+    pub fn view_cols(
+        &self,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<View<'_, T, D, (S::Rows, usize)>> {
+        self.as_view().view_cols(cols)
     }
 
     /// A view of the given shape, static or not, whose first element is at `(row, col)`.
@@ -122,6 +155,25 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         const { assert_repeats::<S, B>() };
         self.as_view().repeated(shape)
     }
+
+    /// Cuts a single row or column into frames of `len` elements that start `hop` apart, one frame
+    /// to a row. Frames may overlap, so the view is read-only. Elements after the last whole frame
+    /// are left out.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let signal = Matrix::new([[1, 2, 3, 4, 5, 6]]);
+    /// assert_eq!(signal.frames(3, 2)?, Matrix::new([[1, 2, 3], [3, 4, 5]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// This is not a single row or column, or `len` or `hop` is 0.
+    #[doc(alias = "windows", alias = "sliding_window_view")]
+    #[inline(always)]
+    pub fn frames<L: Dim>(&self, len: L, hop: usize) -> Result<View<'_, T, D, (usize, L)>> {
+        self.as_view().frames(len, hop)
+    }
 }
 
 impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
@@ -133,6 +185,28 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'a, T, D>> {
         let region = self.region().ranges(rows, cols)?;
+        // SAFETY: see the module.
+        Ok(unsafe { View::new(region) })
+    }
+
+    /// As [`Matrix::view_rows`].
+    #[inline(always)]
+    pub fn view_rows(
+        &self,
+        rows: impl RangeBounds<usize>,
+    ) -> Result<View<'a, T, D, (usize, S::Cols)>> {
+        let region = self.region().ranges(rows, ..)?;
+        // SAFETY: see the module.
+        Ok(unsafe { View::new(region) })
+    }
+
+    /// As [`Matrix::view_cols`].
+    #[inline(always)]
+    pub fn view_cols(
+        &self,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<View<'a, T, D, (S::Rows, usize)>> {
+        let region = self.region().ranges(.., cols)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
     }
@@ -207,6 +281,14 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
         self.repeated(shape)
     }
 
+    /// As [`Matrix::frames`].
+    #[inline(always)]
+    pub fn frames<L: Dim>(&self, len: L, hop: usize) -> Result<View<'a, T, D, (usize, L)>> {
+        let region = self.region().frames::<T>(len.size(), hop)?;
+        // SAFETY: see the module.
+        Ok(unsafe { View::new(region) })
+    }
+
     /// `block`, without its static check.
     #[inline(always)]
     fn block_at<B: Shape>(&self, at: (usize, usize), shape: B) -> Result<View<'a, T, D, B>> {
@@ -233,6 +315,24 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D>> {
         self.as_view().view(rows, cols)
+    }
+
+    /// As [`Matrix::view_rows`].
+    #[inline(always)]
+    pub fn view_rows(
+        &self,
+        rows: impl RangeBounds<usize>,
+    ) -> Result<View<'_, T, D, (usize, S::Cols)>> {
+        self.as_view().view_rows(rows)
+    }
+
+    /// As [`Matrix::view_cols`].
+    #[inline(always)]
+    pub fn view_cols(
+        &self,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<View<'_, T, D, (S::Rows, usize)>> {
+        self.as_view().view_cols(cols)
     }
 
     /// As [`Matrix::block`].
@@ -289,5 +389,11 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     pub fn broadcast<B: Shape>(&self, shape: B) -> Result<View<'_, T, D, B>> {
         const { assert_repeats::<S, B>() };
         self.as_view().repeated(shape)
+    }
+
+    /// As [`Matrix::frames`].
+    #[inline(always)]
+    pub fn frames<L: Dim>(&self, len: L, hop: usize) -> Result<View<'_, T, D, (usize, L)>> {
+        self.as_view().frames(len, hop)
     }
 }

@@ -28,6 +28,34 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         Ok(unsafe { ViewMut::new(region) })
     }
 
+    /// [`view_rows`](Self::view_rows), to be written.
+    ///
+    /// # Errors
+    /// The range is reversed or goes outside.
+    #[inline(always)]
+    pub fn view_rows_mut(
+        &mut self,
+        rows: impl RangeBounds<usize>,
+    ) -> Result<ViewMut<'_, T, D, (usize, S::Cols)>> {
+        let region = self.as_view_mut().region().ranges(rows, ..)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// [`view_cols`](Self::view_cols), to be written.
+    ///
+    /// # Errors
+    /// The range is reversed or goes outside.
+    #[inline(always)]
+    pub fn view_cols_mut(
+        &mut self,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<ViewMut<'_, T, D, (S::Rows, usize)>> {
+        let region = self.as_view_mut().region().ranges(.., cols)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
     /// [`block`](Self::block), to be written.
     ///
     /// # Errors
@@ -131,6 +159,28 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         cols: impl RangeBounds<usize>,
     ) -> Result<ViewMut<'_, T, D>> {
         let region = self.region().ranges(rows, cols)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// As [`Matrix::view_rows_mut`].
+    #[inline(always)]
+    pub fn view_rows_mut(
+        &mut self,
+        rows: impl RangeBounds<usize>,
+    ) -> Result<ViewMut<'_, T, D, (usize, S::Cols)>> {
+        let region = self.region().ranges(rows, ..)?;
+        // SAFETY: see the module.
+        Ok(unsafe { ViewMut::new(region) })
+    }
+
+    /// As [`Matrix::view_cols_mut`].
+    #[inline(always)]
+    pub fn view_cols_mut(
+        &mut self,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<ViewMut<'_, T, D, (S::Rows, usize)>> {
+        let region = self.region().ranges(.., cols)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
     }

@@ -51,6 +51,16 @@ impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
             )
         }
     }
+
+    /// A new matrix of these elements, on the same device.
+    ///
+    /// # Errors
+    /// The result cannot be allocated.
+    #[doc(alias = "to_owned", alias = "clone_owned")]
+    #[inline(always)]
+    pub fn eval(&self) -> Result<Matrix<T, D, S>> {
+        self.to_device(self.device())
+    }
 }
 
 impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
@@ -64,6 +74,12 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     #[inline]
     pub fn to_device<E: Backend>(&self, device: &E) -> Result<Matrix<T, E, S>> {
         self.as_view().to_device(device)
+    }
+
+    /// As [`View::eval`].
+    #[inline(always)]
+    pub fn eval(&self) -> Result<Matrix<T, D, S>> {
+        self.as_view().eval()
     }
 }
 

@@ -47,7 +47,8 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
         Self { region, borrow: PhantomData }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn region(&self) -> Region {
         self.region.known::<T, S>()
     }
@@ -62,6 +63,18 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     #[inline(always)]
     pub fn dims(&self) -> (usize, usize) {
         self.shape().dims()
+    }
+
+    /// The number of rows.
+    #[inline(always)]
+    pub fn nrows(&self) -> usize {
+        self.dims().0
+    }
+
+    /// The number of columns.
+    #[inline(always)]
+    pub fn ncols(&self) -> usize {
+        self.dims().1
     }
 
     /// The distance, in elements, from one row to the next and from one column to the next.
@@ -117,7 +130,8 @@ impl<'a, T: Element, D: Backend, S: Shape> ViewMut<'a, T, D, S> {
         Self { region, borrow: PhantomData }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn region(&self) -> Region {
         self.region.known::<T, S>()
     }
@@ -132,6 +146,18 @@ impl<'a, T: Element, D: Backend, S: Shape> ViewMut<'a, T, D, S> {
     #[inline(always)]
     pub fn dims(&self) -> (usize, usize) {
         self.shape().dims()
+    }
+
+    /// The number of rows.
+    #[inline(always)]
+    pub fn nrows(&self) -> usize {
+        self.dims().0
+    }
+
+    /// The number of columns.
+    #[inline(always)]
+    pub fn ncols(&self) -> usize {
+        self.dims().1
     }
 
     /// The distance, in elements, from one row to the next and from one column to the next.
@@ -200,7 +226,8 @@ impl<'a, T: Element, D: Host, S: Shape> View<'a, T, D, S> {
     /// ```
     ///
     /// # Errors
-    /// The pitch is shorter than a row, or the slice ends before the last row does.
+    /// The pitch is shorter than a row, or the slice ends before the last row does. For rows that
+    /// overlap, view the slice as one row and take its [`frames`](Self::frames).
     pub fn from_pitched(_device: &D, shape: S, pitch: usize, elements: &'a [T]) -> Result<Self> {
         let region = Region::pitched(elements.as_ptr(), elements.len(), shape.dims(), pitch)?;
         // SAFETY: the region is inside the borrowed slice, and a host takes any memory.

@@ -113,7 +113,8 @@ impl<T: Element, const INDEX: usize> Node for Current<T, INDEX> {
     const SOURCES: usize = 0;
     const COST: usize = 0;
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn check(&self, readable: Readable<'_>) -> Result<Extent> {
         if readable.is_some_and(|targets| targets.get(INDEX) != Some(&self.of)) {
             refuse!(

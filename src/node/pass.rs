@@ -1,7 +1,7 @@
 //! A pass: one tree for each destination, all computed at a position before any is stored.
 
 use super::{Cursor, Node, Readable, Visitor};
-use crate::error::{Result, refuse};
+use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::region::Region;
 
 /// A list of trees, written `(first, (second, ()))`.
@@ -50,18 +50,13 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
     const ANGLES: bool = N::ANGLES || Rest::ANGLES;
     const VIEWS: bool = N::VIEWS || Rest::VIEWS;
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn check(&self, dims: (usize, usize), readable: Readable<'_>) -> Result<()> {
-        match self.0.check(readable)? {
-            Some(own) if own != dims => refuse!(
-                ShapeMismatch,
-                "cannot assign a {}×{} matrix to a {}×{} matrix; to repeat a row or a column use broadcast",
-                own.0,
-                own.1,
-                dims.0,
-                dims.1
-            ),
-            _ => self.1.check(dims, readable),
+        match self.0.check(readable) {
+            Err(error) => Err(error),
+            Ok(Some(own)) if own != dims => Err(mismatch(own, dims)),
+            Ok(_) => self.1.check(dims, readable),
         }
     }
 
@@ -82,8 +77,16 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
     }
 }
 
+#[cold]
+fn mismatch(own: (usize, usize), target: (usize, usize)) -> Error {
+    let text =
+        "cannot assign a {}×{} matrix to a {}×{} matrix; to repeat a row or a column use broadcast";
+    Error::with_numbers(ErrorKind::ShapeMismatch, text, [own.0, own.1, target.0, target.1])
+}
+
 /// Checks a pass against its initialised destinations.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn check_pass<P: Pass>(pass: &P, targets: &[Region]) -> Result<()> {
     let (rows, cols) = targets[0].dims();
     for other in &targets[1..] {

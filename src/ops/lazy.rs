@@ -14,7 +14,8 @@ macro_rules! array_on_the_left {
         impl<$($generics)* T: $bound, D: Backend, S: Shape, R: Operand<T, D, S>> core::ops::$op<R> for $type {
             type Output = Expr<Binary<ops::$op, <Self as Elementwise>::Node, R::Node>, D, S>;
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, rhs: R) -> Self::Output {
                 Expr::new(Binary::new(self.expr().node, rhs.into_node()))
             }
@@ -27,7 +28,8 @@ macro_rules! scalar_beside_array {
         impl<$($generics)* D: Backend, S: Shape> core::ops::$op<$type> for $scalar {
             type Output = Expr<Binary<ops::$op, Scalar<$scalar>, <$type as Elementwise>::Node>, D, S>;
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, rhs: $type) -> Self::Output {
                 Expr::new(Binary::new(Scalar(self), rhs.expr().node))
             }
@@ -84,7 +86,8 @@ macro_rules! unary {
         impl<$($generics)* T: $bound, D: Backend, S: Shape> core::ops::$op for $type {
             type Output = Expr<Unary<ops::$op, <Self as Elementwise>::Node>, D, S>;
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self) -> Self::Output {
                 Expr::new(Unary::new(self.expr().node))
             }

@@ -6,7 +6,9 @@
 mod assigning;
 mod device_traits;
 mod lazy;
+mod mistakes;
 mod route;
+mod sum;
 
 pub use device_traits::{ArrayAssign, ScalarAssign};
 pub use route::AssignOperand;

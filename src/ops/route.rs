@@ -16,14 +16,15 @@ use crate::shape::Shape;
 /// also a real one, which acts on each part.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the right side of this operator on `{X}`",
-    label = "the element type, the device and the shape must all be the same",
-    note = "convert elements with `.cast()`, move a matrix with `.to_device(..)`, and convert between static and dynamic shapes with `.with_shape(..)`",
-    note = "borrow a matrix to use it, as in `&x`; a scalar must have the type of the elements",
-    note = "repeat a row or a column with `.broadcast(shape)?`"
+    label = "its element type, its device or its shape differs",
+    note = "other elements: convert them with `.cast()`; a scalar must have the type of the elements",
+    note = "another device: move the matrix with `.to_device(..)`",
+    note = "another shape: convert between static and dynamic shapes with `.with_shape(..)`; `view_rows` and `view_cols` keep a static axis, which `view` forgets",
+    note = "a row, a column or a reduction's `Const<1>` axis: fit it with `.broadcast(shape)?`"
 )]
 pub trait AssignOperand<O, X>: Sealed<O, X> {
     #[doc(hidden)]
-    fn apply_to(self, target: &mut X) -> Result<()>;
+    fn apply_to(&self, target: &mut X) -> Result<()>;
 }
 
 pub trait Sealed<O, X> {}
@@ -43,28 +44,56 @@ impl<O, X, U: Element> Sealed<O, X> for U {}
 #[diagnostic::do_not_recommend]
 impl<O, X: TakesScalar<O, U>, U: Element> AssignOperand<O, X> for U {
     #[inline(always)]
-    fn apply_to(self, target: &mut X) -> Result<()> {
-        target.take_scalar(self)
+    fn apply_to(&self, target: &mut X) -> Result<()> {
+        target.take_scalar(*self)
     }
 }
 
 macro_rules! array {
-    ([$($generics:tt)*] $type:ty,) => { array!([$($generics)* D: Backend,] $type, D); };
-    ([$($generics:tt)*] $type:ty, $device:ty) => {
-        impl<$($generics)* O, X, U: Element, S: Shape> Sealed<O, X> for $type {}
+    ([$($generics:tt)*] $type:ty,) => {
+        impl<$($generics)* D: Backend, O, X, U: Element, S: Shape> Sealed<O, X> for $type {}
 
         #[diagnostic::do_not_recommend]
-        impl<$($generics)* O, X: TakesArray<O, U, $device, S>, U: Element, S: Shape> AssignOperand<O, X> for $type {
+        impl<$($generics)* D: Backend, O, X: TakesArray<O, U, D, S>, U: Element, S: Shape> AssignOperand<O, X> for $type {
             #[inline(always)]
-            fn apply_to(self, target: &mut X) -> Result<()> {
-                target.take_array(self)
+            fn apply_to(&self, target: &mut X) -> Result<()> {
+                target.take_array(*self)
             }
         }
     };
 }
 for_each_array!(array<U>());
+
 #[cfg(feature = "stack")]
-array!([] Matrix<U, crate::device::Stack, S>, crate::device::Stack);
+impl<O, X, U: Element, S: Shape> Sealed<O, X> for Matrix<U, crate::device::Stack, S> {}
+
+#[cfg(feature = "stack")]
+#[diagnostic::do_not_recommend]
+impl<O, X: TakesArray<O, U, crate::device::Stack, S>, U: Element, S: Shape> AssignOperand<O, X>
+    for Matrix<U, crate::device::Stack, S>
+{
+    #[inline(always)]
+    fn apply_to(&self, target: &mut X) -> Result<()> {
+        // Borrowing spares the call stack: an unoptimised build copies a value for each call. But
+        // a small one is faster by value, which is known not to overlap the destination.
+        if const { Self::LARGE || cfg!(debug_assertions) } {
+            target.take_array(self)
+        } else {
+            take_copy(target, self)
+        }
+    }
+}
+
+/// Keeps the room for the copy out of its caller's frame.
+#[cfg(feature = "stack")]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn take_copy<O, U, D, S>(
+    target: &mut impl TakesArray<O, U, D, S>,
+    rhs: &(impl Operand<U, D, S> + Copy),
+) -> Result<()> {
+    target.take_array(*rhs)
+}
 
 /// On a matrix, these operators go through the per-device traits.
 macro_rules! through_the_device {

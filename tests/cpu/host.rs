@@ -87,3 +87,15 @@ fn operators_and_indexing_panic_at_the_callers_line() {
     let places = PLACES.lock().unwrap().clone();
     assert_eq!(places, [0, 1, 2].map(|line| (here.file().to_owned(), first + line)));
 }
+
+#[test]
+fn a_sum_of_dynamic_matrices_has_their_shape() {
+    assert_eq!(
+        [sample(), sample()].iter().sum::<Matrix<i32>>(),
+        Matrix::new([[2, 4, 6], [8, 10, 12]])
+    );
+    assert_eq!(std::iter::empty::<Matrix<i32>>().sum::<Matrix<i32>>().dims(), (0, 0));
+    let unequal = || [sample(), sample().reshape((3, 2)).unwrap()].into_iter().sum::<Matrix<i32>>();
+    let message: Box<String> = catch_unwind(unequal).unwrap_err().downcast().unwrap();
+    assert!(message.contains("cannot add a 2×3 matrix and a 3×2 matrix"), "{message}");
+}

@@ -32,9 +32,45 @@ fn a_dynamic_shape_cannot_be_allocated() -> Result<()> {
         K.reshape((Const::<2>, 2)).err(),
     ];
     for error in errors.map(Option::unwrap) {
-        assert!(
-            error.kind() == ErrorKind::Unsupported && error.to_string().contains("2×2 is dynamic")
-        );
+        let ways_out = "2×2 is dynamic; view_rows and view_cols keep the other axis static";
+        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(ways_out));
     }
+    Ok(())
+}
+
+#[test]
+fn the_default_is_zeros() {
+    assert_eq!(Matrix::<f32, Stack, Dim2<1, 2>>::default().to_array(), [[0.0; 2]]);
+    assert_eq!(Matrix::<bool, Stack, Dim2<2, 1>>::default().to_array(), [[false]; 2]);
+}
+
+#[test]
+fn a_transpose_is_a_matrix() {
+    let turned = Matrix::new([[1, 2, 3], [4, 5, 6]]).transpose();
+    assert_eq!(turned.to_array(), [[1, 4], [2, 5], [3, 6]]);
+}
+
+#[test]
+fn rows_and_columns_of_three_have_a_cross_product() -> Result<()> {
+    let (a, b) = (Matrix::new([[2, 3, 5]]), Matrix::new([[7, 11, 17]]));
+    assert_eq!(a.cross(b).to_array(), [[-4, 1, 1]]);
+    let columns = Matrix::new([[0, 2], [0, 3], [0, 5]]);
+    assert_eq!(b.transpose().cross(columns.col(1)?).to_array(), [[4], [-1], [-1]]);
+    assert_eq!(
+        Matrix::new([[0u8, 1, 0]]).cross(Matrix::new([[1, 0, 0]])).to_array(),
+        [[0, 0, 255]]
+    );
+    Ok(())
+}
+
+/// From 2 KiB up, a result is built in place and an operand by value is borrowed.
+#[test]
+fn large_matrices_give_the_results_and_errors_of_small_ones() -> Result<()> {
+    let x =
+        Matrix::from_fn(&Stack, (Const::<24>, Const::<32>), |row, col| (32 * row + col) as i32)?;
+    let mut y = (&x * 2 + 1).eval()?;
+    y -= x;
+    assert!(y.iter().eq(1..=768));
+    assert_eq!((&x / 0).eval().unwrap_err().kind(), ErrorKind::DivisionByZero);
     Ok(())
 }

@@ -1,7 +1,10 @@
 //! The conformance suite on `Stack`.
 
+#[macro_use]
 #[path = "../conformance/mod.rs"]
 mod conformance;
+#[path = "../conformance/hosts.rs"]
+mod hosts;
 
 mod by_value;
 

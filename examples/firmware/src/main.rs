@@ -3,10 +3,10 @@
 #![no_std]
 #![no_main]
 
+mod exit;
 mod kalman;
 
 use core::hint::black_box;
-use core::panic::PanicInfo;
 
 use cortex_m_rt::entry;
 use cortex_m_semihosting::{debug, hprintln};
@@ -67,18 +67,5 @@ fn main() -> ! {
         check().unwrap();
     }
     hprintln!("firmware: {} passed, 0 failed", checks.len());
-    exit(debug::EXIT_SUCCESS)
-}
-
-#[panic_handler]
-fn panic(info: &PanicInfo<'_>) -> ! {
-    hprintln!("{}", info);
-    exit(debug::EXIT_FAILURE)
-}
-
-fn exit(status: debug::ExitStatus) -> ! {
-    debug::exit(status);
-    loop {
-        cortex_m::asm::wfi();
-    }
+    exit::exit(debug::EXIT_SUCCESS)
 }

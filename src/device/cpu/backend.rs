@@ -162,12 +162,12 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl
         }
     }
 
-    const {
-        assert!(
-            P::TARGETS + P::SOURCES <= MAX_STREAMS,
-            "a pass reads and writes at most 256 matrices"
-        )
-    };
+    // The compiler spells out the types of a function whose constant fails, and a pass's type is
+    // long. This one is compiled only if a constant points to it.
+    fn too_many<Unused>() {
+        const { panic!("a statement on Cpu reads and writes at most 256 matrices; split it in two") }
+    }
+    const { if P::TARGETS + P::SOURCES > MAX_STREAMS { too_many::<()> as fn() } else { || () } };
     let mut table =
         Table { streams: [const { MaybeUninit::uninit() }; ROOM], count: 0, reads_targets: false };
     targets.iter().for_each(|target| table.source(target));

@@ -15,7 +15,7 @@ use crate::element::{Element, Float, Number};
 use crate::error::{Result, refuse};
 use crate::node::{Axis, Cursor, Fold, Node, Pass, for_each_source};
 use crate::region::Region;
-use crate::shape::{Shape, fixed, sealed::Dim};
+use crate::shape::{Shape, is_static, sealed::Dim};
 
 /// The device whose matrices are arrays: `Copy`, exactly the size of their elements, and usable
 /// without `std` or an allocator.
@@ -52,13 +52,15 @@ impl Host for Stack {}
 
 #[inline(always)]
 fn require_static<S: Shape>(shape: S) -> Result<()> {
-    if let [Some(_), Some(_)] = fixed::<S>() {
+    if const { is_static::<S>() } {
         return Ok(());
     }
     let (rows, cols) = shape.dims();
     refuse!(
         Unsupported,
-        "a matrix on Stack needs a static shape, but this {}×{} is dynamic; give it one by with_shape",
+        "a matrix on Stack needs a static shape, but this {}×{} is dynamic; view_rows and \
+         view_cols keep the other axis static, block and with_shape give a static shape, and \
+         assign and the _into methods take any",
         rows,
         cols
     )
@@ -66,6 +68,8 @@ fn require_static<S: Shape>(shape: S) -> Result<()> {
 
 impl Primitives for Stack {
     host_primitives!(Stack);
+
+    const INLINE: bool = true;
 
     #[inline(always)]
     unsafe fn allocate<T: Element, S: Shape>(&self, shape: S) -> Result<Self::Storage<T, S>> {
@@ -129,25 +133,45 @@ impl Primitives for Stack {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn run_pass<P: Pass>(&self, pass: &P, targets: &[Region]) -> Result<()> {
-        let mut dense = targets.iter().all(Region::is_dense);
-        for_each_source(pass, |source| dense &= source.is_dense());
-        // SAFETY: every region of a checked pass has each of these positions.
+        // SAFETY: the caller's promise, and only a dense pass is taken as one row.
         unsafe {
-            if dense {
-                for col in 0..targets[0].len() {
-                    pass.run(&Position::<true> { targets, row: 0, col }, 0, 0);
-                }
+            if is_dense(pass, targets) {
+                run_rows::<P, true>(pass, targets, (1, targets[0].len()));
             } else if !targets[0].is_empty() {
-                for row in 0..targets[0].rows {
-                    for col in 0..targets[0].cols {
-                        pass.run(&Position::<false> { targets, row, col }, 0, 0);
-                    }
-                }
+                run_rows::<P, false>(pass, targets, targets[0].dims());
             }
         }
         Ok(())
+    }
+}
+
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn is_dense<P: Pass>(pass: &P, targets: &[Region]) -> bool {
+    // A build for size keeps even a loop of one turn, and then compiles the pass twice.
+    let mut dense =
+        targets[0].is_dense() && (P::TARGETS == 1 || targets[1..].iter().all(Region::is_dense));
+    for_each_source(pass, |source| dense &= source.is_dense());
+    dense
+}
+
+/// # Safety
+/// As for `Primitives::run_pass`, and each region has these positions.
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn run_rows<P: Pass, const DENSE: bool>(
+    pass: &P,
+    targets: &[Region],
+    (rows, cols): (usize, usize),
+) {
+    for row in 0..rows {
+        for col in 0..cols {
+            // SAFETY: the caller's promise.
+            unsafe { pass.run(&Position::<DENSE> { targets, row, col }, 0, 0) };
+        }
     }
 }
 

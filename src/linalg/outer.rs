@@ -1,0 +1,167 @@
+//! Outer products: a column and a row, each broadcast, multiplied in one pass.
+
+use crate::device::Backend;
+use crate::element::Number;
+use crate::error::{Result, refuse};
+use crate::matrix::{AsView, AsViewMut, Matrix, View, ViewMut};
+use crate::region::Region;
+use crate::shape::{Length, Shape, fixed, sealed};
+
+/// Fails if either is static, and is not one whose length [`Length`] gives.
+const fn assert_columns<A: Shape, B: Shape>() {
+    const fn may_be_column<S: Shape>() -> bool {
+        !matches!(fixed::<S>(), [Some(_), Some(0 | 2..)])
+    }
+    assert!(
+        may_be_column::<A>() && may_be_column::<B>(),
+        "outer takes static vectors as columns; for a row use .t()"
+    );
+}
+
+/// Fails if no vectors of shapes `A` and `B` have an outer product of shape `C`.
+const fn assert_outer<A: Shape, B: Shape, C: Shape>() {
+    const fn assert_length<S: Shape>(wanted: Option<usize>) {
+        if let [Some(rows), Some(cols)] = fixed::<S>() {
+            assert!(rows == 1 || cols == 1, "outer needs a single row or column on each side");
+            assert!(
+                !matches!(wanted, Some(wanted) if wanted != rows * cols),
+                "the destination has another static size than the product"
+            );
+        }
+    }
+    assert_length::<A>(fixed::<C>()[0]);
+    assert_length::<B>(fixed::<C>()[1]);
+}
+
+/// The left vector as a column, and the right one as a row.
+#[inline(always)]
+fn column_and_row(a: Region, b: Region) -> Result<(Region, Region)> {
+    let (Some(left), Some(right)) = (a.as_column(), b.as_column()) else {
+        let text = "cannot take the outer product of a {}×{} matrix and a {}×{} matrix: each must be a single row or column";
+        refuse!(ShapeMismatch, text, a.rows, a.cols, b.rows, b.cols);
+    };
+    Ok((left, right.transposed()))
+}
+
+/// Both vectors, repeated to the size of their outer product.
+#[inline(always)]
+fn factors<'a, T: Number, D: Backend, A: Shape, B: Shape>(
+    a: View<'a, T, D, A>,
+    b: View<'a, T, D, B>,
+) -> Result<(View<'a, T, D>, View<'a, T, D>)> {
+    let (column, row) = column_and_row(a.region(), b.region())?;
+    let dims = (column.rows, row.cols);
+    let (left, right) = (column.broadcast::<T>(dims)?, row.broadcast::<T>(dims)?);
+    // SAFETY: these repeat the elements of `a` and `b`, read-only and under a dynamic shape.
+    Ok(unsafe { (View::new(left), View::new(right)) })
+}
+
+#[inline(always)]
+fn outer<T: Number, D: Backend, A: Shape, B: Shape, C: Shape>(
+    a: View<'_, T, D, A>,
+    b: View<'_, T, D, B>,
+) -> Result<Matrix<T, D, C>> {
+    let (left, right) = factors(a, b)?;
+    (left * right).with_shape::<C>(sealed::Shape::of_dims(left.dims()))?.eval()
+}
+
+#[inline(always)]
+fn outer_into<T: Number, D: Backend, A: Shape, B: Shape, C: Shape>(
+    a: View<'_, T, D, A>,
+    b: View<'_, T, D, B>,
+    target: ViewMut<'_, T, D, C>,
+) -> Result<()> {
+    let (left, right) = factors(a, b)?;
+    let (wanted, found) = (left.dims(), target.dims());
+    if wanted != found {
+        let text = "cannot write a {}×{} product into a {}×{} matrix";
+        refuse!(ShapeMismatch, text, wanted.0, wanted.1, found.0, found.1);
+    }
+    target.with_shape(found)?.assign(left * right)
+}
+
+impl<T: Number, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// The outer product of two vectors: element `(i, j)` is `self[i] * other[j]`.
+    ///
+    /// Each is a single row or column. One whose shape is wholly static must be a column, so that
+    /// the result's type has its length; turn a row by [`t`](Self::t).
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let (column, row) = (Matrix::new([[1], [2]]), Matrix::new([[3, 4, 5]]));
+    /// assert_eq!(column.outer(row.t())?, Matrix::new([[3, 4, 5], [6, 8, 10]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Either is not a single row or column, or the result cannot be allocated.
+    #[inline(always)]
+    pub fn outer<B: AsView<T, D>>(
+        &self,
+        other: B,
+    ) -> Result<Matrix<T, D, (Length<S>, Length<B::Shape>)>> {
+        const { assert_columns::<S, B::Shape>() };
+        outer(self.as_view(), other.lend())
+    }
+
+    /// Writes [`outer`](Self::outer) into an existing matrix or view. It takes static rows too.
+    ///
+    /// # Errors
+    /// Either is not a single row or column, or the destination has another size. Nothing is
+    /// written then.
+    #[inline(always)]
+    pub fn outer_into<B: AsView<T, D>, C: AsViewMut<T, D>>(
+        &self,
+        other: B,
+        mut target: C,
+    ) -> Result<()> {
+        const { assert_outer::<S, B::Shape, C::Shape>() };
+        outer_into(self.as_view(), other.lend(), target.lend_mut())
+    }
+}
+
+impl<T: Number, D: Backend, S: Shape> View<'_, T, D, S> {
+    /// As [`Matrix::outer`].
+    #[inline(always)]
+    pub fn outer<B: AsView<T, D>>(
+        &self,
+        other: B,
+    ) -> Result<Matrix<T, D, (Length<S>, Length<B::Shape>)>> {
+        const { assert_columns::<S, B::Shape>() };
+        outer(self.as_view(), other.lend())
+    }
+
+    /// As [`Matrix::outer_into`].
+    #[inline(always)]
+    pub fn outer_into<B: AsView<T, D>, C: AsViewMut<T, D>>(
+        &self,
+        other: B,
+        mut target: C,
+    ) -> Result<()> {
+        const { assert_outer::<S, B::Shape, C::Shape>() };
+        outer_into(self.as_view(), other.lend(), target.lend_mut())
+    }
+}
+
+impl<T: Number, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::outer`].
+    #[inline(always)]
+    pub fn outer<B: AsView<T, D>>(
+        &self,
+        other: B,
+    ) -> Result<Matrix<T, D, (Length<S>, Length<B::Shape>)>> {
+        const { assert_columns::<S, B::Shape>() };
+        outer(self.as_view(), other.lend())
+    }
+
+    /// As [`Matrix::outer_into`].
+    #[inline(always)]
+    pub fn outer_into<B: AsView<T, D>, C: AsViewMut<T, D>>(
+        &self,
+        other: B,
+        mut target: C,
+    ) -> Result<()> {
+        const { assert_outer::<S, B::Shape, C::Shape>() };
+        outer_into(self.as_view(), other.lend(), target.lend_mut())
+    }
+}
