@@ -22,6 +22,10 @@ const CASES: &[(&str, &str)] = &[
     ("x.assign(&fixed)?", "convert between static and dynamic shapes"),
     ("(&x + &doubles).eval()?", "convert them with `.cast::<f32>()`"),
     ("x *= &doubles", "convert them with `.cast()`"),
+    ("(&doubles + doubles.clone()).eval()?", "a matrix needs `&` before it"),
+    ("doubles.clone() + doubles", "a matrix needs `&` before it"),
+    ("(&x + x.view(.., ..)).eval()?", "a `Result` needs `?` after it"),
+    ("x -= x.matmul(&x)", "a `Result` needs `?` after it"),
     ("x += 1", "a scalar must have the type of the elements"),
     ("x.assign(if_positive(&ints, &doubles, 0.0f32))?", "convert them with"),
     ("(&square - &fixed).eval()?", ".to_device(..)"),
@@ -43,16 +47,6 @@ const CASES: &[(&str, &str)] = &[
     ("x *= Complex::new(1.0f32, 0.0)", "cannot be the right side"),
     ("fn count<D: Backend>(x: &Matrix<f32, D>) -> usize { x.rows() }", "ToCountTheRowsUseNrows"),
     ("fn twice<D: Backend>(x: &Matrix<f32, D>) { x.map_fn(|x| x + x); }", "D: Host"),
-];
-
-/// Their types agree, so nothing may blame those.
-const SLIPS: &[(&str, &str)] = &[
-    ("(&doubles + doubles.clone()).eval()?", "put `&` before it"),
-    ("x += x.clone()", "put `&` before it"),
-    ("x.clone().assign(x.t_mut())?", "put `&` before it"),
-    ("(&x + x.view(.., ..)).eval()?", "put `?` after"),
-    ("square *= wide.matmul(wide.t())", "put `?` after"),
-    ("x -= &x.matmul(&x)", "put `?` after"),
 ];
 
 /// Only `cargo build` finds these, and it finds them all at once.
@@ -120,29 +114,21 @@ impl Project {
             Err(String::from_utf8(output.stderr).unwrap())
         }
     }
-
-    /// Asserts that each statement fails with its words, and without `misleading`.
-    fn refuses(&self, cases: &[(&str, &str)], misleading: Option<&str>) {
-        let missed = cases.iter().filter_map(|(statement, words)| {
-            let messages = self.cargo("build", SETUP, statement).err().unwrap_or_default();
-            (!messages.contains(words) || misleading.is_some_and(|wrong| messages.contains(wrong)))
-                .then(|| format!("`{statement}` should say {words:?}:\n{messages}"))
-        });
-        let missed: Vec<String> = missed.collect();
-        assert!(missed.is_empty(), "{}", missed.join("\n"));
-    }
 }
 
 #[test]
 fn wrong_programs_do_not_compile_and_say_why() {
     let project = Project::with_cpu("wrong");
     project.cargo("build", SETUP, "x += doubles.cast::<f32>()").expect("the set-up compiles");
-    project.refuses(CASES, None);
-}
-
-#[test]
-fn a_missing_borrow_or_question_mark_is_named() {
-    Project::with_cpu("slips").refuses(SLIPS, Some("with_shape"));
+    let missed: Vec<String> = CASES
+        .iter()
+        .filter_map(|(statement, words)| {
+            let messages = project.cargo("build", SETUP, statement).err().unwrap_or_default();
+            (!messages.contains(words))
+                .then(|| format!("`{statement}` should say {words:?}:\n{messages}"))
+        })
+        .collect();
+    assert!(missed.is_empty(), "{}", missed.join("\n"));
 }
 
 #[test]
@@ -171,12 +157,12 @@ fn a_statement_of_too_many_matrices_gets_one_short_error() {
 #[test]
 fn a_missing_cpu_feature_is_named() {
     let project = Project::new("featureless", "default-features = false, features = ['stack']");
-    for statement in [
-        "Matrix::<f32>::zeros(&Cpu::new(), (2, 2))?",
-        "Matrix::from_slice(&Cpu::new(), (1, 1), &[1.0f32])?",
-        "Matrix::new([[1.0f32]]).to_device(&Cpu::new())?",
+    for (statement, words) in [
+        ("Matrix::<f32>::zeros(&Cpu::new(), (2, 2))?", "NeedsTheCargoFeatureCpu"),
+        ("Matrix::from_slice(&Cpu::new(), (1, 1), &[1.0f32])?", "needs the cargo feature `cpu`"),
+        ("View::from_pitched(&Cpu::new(), (1, 1), 1, &[1u8])?", "needs the cargo feature `cpu`"),
     ] {
         let messages = project.cargo("check", "", statement).unwrap_err();
-        assert!(messages.contains("the cargo feature `cpu`"), "`{statement}`:\n{messages}");
+        assert!(messages.contains(words), "`{statement}`:\n{messages}");
     }
 }

@@ -15,6 +15,8 @@ mod host;
 mod opencl;
 #[cfg(feature = "stack")]
 mod stack;
+#[cfg(not(feature = "cpu"))]
+mod without_cpu;
 
 #[cfg(any(feature = "stack", feature = "opencl", feature = "cuda"))]
 pub(crate) use backend::Primitives;

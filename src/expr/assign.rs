@@ -11,19 +11,19 @@ use crate::shape::Shape;
 
 impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// Checks an expression and runs it into this view: where every assignment ends. Only an
-    /// `UPDATE` may read the old values.
+    /// `UPDATE` may read the old values. The tree is that of an operand on a `D`.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn store<const UPDATE: bool>(
         &mut self,
         queue: &D,
-        value: &Expr<impl Node<Elem = T>, D, S>,
+        pass: &(impl Node<Elem = T>, ()),
     ) -> Result<()> {
-        let (pass, targets) = ((value.node, ()), [self.region()]);
+        let targets = [self.region()];
         match pass.check(targets[0].dims(), Some(if UPDATE { &targets } else { &[] })) {
             // SAFETY: the pass is checked and reads matrices on a `D`. We are borrowed mutably, so
             // none of them overlaps us.
-            Ok(()) => unsafe { queue.run_pass(&pass, &targets) },
+            Ok(()) => unsafe { queue.run_pass(pass, &targets) },
             refusal => refusal,
         }
     }
@@ -40,7 +40,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         }
         check_alone(&rhs)?;
         let old = Current::<T>::new(self.region());
-        self.store::<true>(queue, &Expr::new(Binary::<O, _, _>::new(old, rhs)))
+        self.store::<true>(queue, &(Binary::<O, _, _>::new(old, rhs), ()))
     }
 }
 
@@ -103,14 +103,14 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
-        self.store::<false>(self.device(), &Expr::new(value.into_node()))
+        self.store::<false>(self.device(), &(value.into_node(), ()))
     }
 
     /// As [`Matrix::assign_on`].
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
-        self.store::<false>(queue, &Expr::new(value.into_node()))
+        self.store::<false>(queue, &(value.into_node(), ()))
     }
 
     /// As [`Matrix::update`].
@@ -121,6 +121,6 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
     ) -> Result<()> {
         let value = build(Expr::new(Current::new(self.region())));
-        self.store::<true>(self.device(), &Expr::new(value.into_node()))
+        self.store::<true>(self.device(), &(value.into_node(), ()))
     }
 }

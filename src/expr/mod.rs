@@ -15,7 +15,7 @@ mod triangle;
 pub use elementwise::Elementwise;
 pub use generate::{Random, arange, col_index, linspace, row_index};
 pub use operand::Operand;
-pub(crate) use operand::{for_each_array, sealed::Operand as SealedOperand};
+pub(crate) use operand::for_each_array;
 pub use reduce::{Along, Reduce};
 pub use together::{Update2, Update3, Update4};
 
@@ -26,7 +26,7 @@ use crate::device::Backend;
 use crate::element::Kind;
 use crate::error::{Error, Result, or_panic, refuse};
 use crate::matrix::Matrix;
-use crate::node::{Extent, Node, for_each_source};
+use crate::node::{Extent, Node, check_tree, for_each_source};
 use crate::shape::{Shape, assert_convertible, check_conversion};
 
 /// An element-wise computation that has not run yet. It borrows its operands, and is `Copy`.
@@ -148,7 +148,7 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn locate(&self) -> Result<(&D, S)> {
-        match self.node.check(Some(&[])) {
+        match check_tree(&self.node, Some(&[])) {
             Ok(dims) => self.place(dims),
             Err(error) => Err(error),
         }

@@ -13,7 +13,7 @@ use crate::shape::Shape;
 /// `Stack` matrix by value.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an operand beside `{T}` elements on `{D}` with shape `{S}`",
-    label = "its element type, its device or its shape differs",
+    label = "a matrix needs `&` before it, and a `Result` needs `?` after it; if neither is missing, see the notes",
     note = "other elements: convert them with `.cast::<{T}>()`; a scalar must be a `{T}`",
     note = "another device: move the matrix with `.to_device(..)`",
     note = "another shape: convert between static and dynamic shapes with `.with_shape(..)`; `view_rows` and `view_cols` keep a static axis, which `view` forgets",

@@ -80,6 +80,14 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     }
 }
 
+/// [`Node::check`] in a frame of its own. Unoptimised, that takes about 500 bytes for each operation,
+/// which should not lie under the loop's.
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn check_tree(node: &impl Node, readable: Readable<'_>) -> Result<Extent> {
+    node.check(readable)
+}
+
 pub(crate) mod sealed {
     pub trait Sealed {}
 }

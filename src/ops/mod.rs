@@ -6,7 +6,6 @@
 mod assigning;
 mod device_traits;
 mod lazy;
-mod mistakes;
 mod route;
 mod sum;
 

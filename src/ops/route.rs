@@ -16,7 +16,7 @@ use crate::shape::Shape;
 /// also a real one, which acts on each part.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the right side of this operator on `{X}`",
-    label = "its element type, its device or its shape differs",
+    label = "a matrix needs `&` before it, and a `Result` needs `?` after it; if neither is missing, see the notes",
     note = "other elements: convert them with `.cast()`; a scalar must have the type of the elements",
     note = "another device: move the matrix with `.to_device(..)`",
     note = "another shape: convert between static and dynamic shapes with `.with_shape(..)`; `view_rows` and `view_cols` keep a static axis, which `view` forgets",

@@ -14,7 +14,7 @@ suite!(
 );
 
 fn frames_are_copied_and_computed_with<D: Backend>(device: &D) -> Result<()> {
-    let (source, mut target) = (counting::<100, 2, D>(device), counting::<100, 100, D>(device));
+    let (source, mut target) = (counting::<100, 2, D>(device), counting::<101, 101, D>(device));
     let flat = source.as_view().reshape((1, 200))?;
     // Element `i` of each signal is `first + step * i`.
     for (signal, first, step) in [(flat.view(.., 3..103)?, 3, 1), (source.view(.., 1..)?, 1, 2)] {

@@ -1,0 +1,19 @@
+//! Names the feature that makes [`Cpu`] a back end, in a build that lacks it.
+//!
+//! These impls never apply. The compiler prints their unmet bound, and for a missing method nothing
+//! else of ours. `for<'never>` keeps it from checking that bound here.
+
+use super::backend::Primitives;
+use super::{Backend, Cpu, Host};
+
+#[diagnostic::on_unimplemented(
+    message = "`Cpu` needs the cargo feature `cpu`",
+    note = "turn it on, or use `Stack`"
+)]
+pub trait NeedsTheCargoFeatureCpu: Primitives {}
+
+#[doc(hidden)]
+impl Backend for Cpu where for<'never> Self: NeedsTheCargoFeatureCpu {}
+
+#[doc(hidden)]
+impl Host for Cpu where for<'never> Self: NeedsTheCargoFeatureCpu {}
