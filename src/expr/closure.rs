@@ -99,7 +99,8 @@ impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
     /// [`Custom`](crate::Custom) operation instead.
     ///
     /// The function may be called on several threads, in any order, and more than once for an
-    /// element. Pass one that owns something, and so is not `Copy`, by reference.
+    /// element; `select` calls it for the elements that it drops too. Pass one that owns something,
+    /// and so is not `Copy`, by reference.
     ///
     /// ```
     /// # use fusemat::prelude::*;

@@ -111,12 +111,18 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// Whether a copy of it would take much of a small call stack.
     pub(crate) const LARGE: bool = D::INLINE && size_of::<Self>() >= 2048;
 
+    /// Where the elements lie, to be read.
+    #[inline(always)]
+    pub(crate) fn region(&self) -> Region {
+        Region::dense(D::base::<T, S>(&self.storage), self.dims())
+    }
+
     /// A view of the whole matrix.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_view(&self) -> View<'_, T, D, S> {
         // SAFETY: the storage holds a matrix of this shape, and stays borrowed.
-        unsafe { View::new(Region::dense(D::base::<T, S>(&self.storage), self.dims())) }
+        unsafe { View::new(self.region()) }
     }
 
     /// A mutable view of the whole matrix.
