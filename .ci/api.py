@@ -32,7 +32,8 @@ def plain(markup: str) -> str:
 
 
 def declarations(name: str, page: str) -> Iterator[str]:
-    page = re.split('<h2 id="(?:blanket-implementations|deref-methods)', page)[0]
+    page = page.split('<h2 id="blanket-implementations')[0]
+    page = re.sub('<h2 id="deref-methods.*?(?=<h2 id="trait-impl)', "", page, flags=re.DOTALL)
     for markup in re.findall('<pre class="rust item-decl">(.*?)</pre>', page, re.DOTALL):
         head = plain(markup).split("{")[0].strip()
         yield f"{name}: {head}"

@@ -155,6 +155,13 @@ fn a_statement_of_too_many_matrices_gets_one_short_error() {
 }
 
 #[test]
+fn a_statement_that_is_too_deep_meets_the_recursion_limit() {
+    let statement = format!("x.clone().assign((&x){})?", ".abs()".repeat(140));
+    let messages = Project::with_cpu("deep").cargo("build", SETUP, &statement).unwrap_err();
+    assert!(messages.contains("recursion_limit"), "{messages}");
+}
+
+#[test]
 fn a_missing_cpu_feature_is_named() {
     let project = Project::new("featureless", "default-features = false, features = ['stack']");
     for (statement, words) in [

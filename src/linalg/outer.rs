@@ -1,5 +1,7 @@
 //! Outer products: a column and a row, each broadcast, multiplied in one pass.
 
+#![expect(clippy::type_complexity, reason = "each type spells out the axes of a product")]
+
 use crate::device::Backend;
 use crate::element::Number;
 use crate::error::{Result, refuse};

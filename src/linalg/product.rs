@@ -1,5 +1,7 @@
 //! Matrix products.
 
+#![expect(clippy::type_complexity, reason = "each type spells out the axes of a product")]
+
 use core::marker::PhantomData;
 
 use crate::device::{Backend, Product};

@@ -4,6 +4,8 @@
 //! A step gives some of the elements of `self`, with the dimensions that the new type says, and the
 //! new view borrows them for no longer than `self` does. That is why each `new` here is sound.
 
+#![expect(clippy::type_complexity, reason = "each type spells out the axes that a view keeps")]
+
 use core::ops::RangeBounds;
 
 use super::{Matrix, View, ViewMut};

@@ -3,6 +3,8 @@
 //! These steps give some of the elements of `self`, none of them twice, with the dimensions that
 //! the new type says, and `self` stays borrowed mutably. That is why each `new` here is sound.
 
+#![expect(clippy::type_complexity, reason = "each type spells out the axes that a view keeps")]
+
 use core::ops::RangeBounds;
 
 use super::slicing::{Both, assert_fits};

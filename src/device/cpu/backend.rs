@@ -164,6 +164,7 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl
 
     // The compiler spells out the types of a function whose constant fails, and a pass's type is
     // long. This one is compiled only if a constant points to it.
+    #[expect(clippy::extra_unused_type_parameters, reason = "a plain function is always compiled")]
     fn too_many<Unused>() {
         const { panic!("a statement on Cpu reads and writes at most 256 matrices; split it in two") }
     }
