@@ -11,7 +11,6 @@ use crate::shape::{Shape, is_static, sealed::Dim};
 ///
 /// A [`Device`](super::Device) from another crate can name it as its storage; docs/interop.md has
 /// an example.
-#[derive(Clone, Copy)]
 pub struct ArrayStorage<T: Element, S: Shape> {
     rows: <S::Rows as Dim>::Array<<S::Cols as Dim>::Array<T>>,
 }
@@ -38,6 +37,15 @@ impl<T: Element, S: Shape> ArrayStorage<T, S> {
         storage
     }
 }
+
+impl<T: Element, S: Shape> Clone for ArrayStorage<T, S> {
+    #[inline]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Element, S: Shape> Copy for ArrayStorage<T, S> {}
 
 impl<T: Element, S: Shape> Deref for ArrayStorage<T, S> {
     type Target = [T];

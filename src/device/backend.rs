@@ -34,7 +34,7 @@ pub trait Device: Clone {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot run this operation",
-    note = "generic code needs the bound `D: Backend`"
+    note = "generic code needs the bound `D: Backend`; `Cpu` needs the cargo feature `cpu`"
 )]
 pub trait Backend: Primitives + Debug + Send + Sync + 'static {
     /// Waits until the work given to this handle is done. Hosts never leave any.
@@ -63,7 +63,7 @@ pub trait Backend: Primitives + Debug + Send + Sync + 'static {
 #[diagnostic::on_unimplemented(
     message = "the elements of a matrix on `{Self}` are not in host memory",
     note = "read them with `to_vec` or `copy_to_slice`, or move the matrix with `to_device`",
-    note = "generic code needs the bound `D: Host`"
+    note = "generic code needs the bound `D: Host`; `Cpu` needs the cargo feature `cpu`"
 )]
 pub trait Host: Backend {}
 

@@ -6,10 +6,6 @@
 use super::backend::Primitives;
 use super::{Backend, Cpu, Host};
 
-#[diagnostic::on_unimplemented(
-    message = "`Cpu` needs the cargo feature `cpu`",
-    note = "turn it on, or use `Stack`"
-)]
 pub trait NeedsTheCargoFeatureCpu: Primitives {}
 
 #[doc(hidden)]
