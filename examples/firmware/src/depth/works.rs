@@ -1,7 +1,11 @@
 //! Pieces of work, each written with fusemat and as a plain loop over arrays.
 
 #![expect(clippy::needless_range_loop, reason = "the plain loops are meant to be plain")]
-#![expect(clippy::needless_borrows_for_generic_args, reason = "a value would be a copy")]
+#![expect(
+    clippy::needless_borrows_for_generic_args,
+    clippy::op_ref,
+    reason = "a value would be a copy"
+)]
 
 use core::hint::black_box;
 
