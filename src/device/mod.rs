@@ -1,5 +1,6 @@
 //! Where matrices live and expressions run.
 
+mod array;
 mod backend;
 #[cfg(feature = "cpu")]
 mod choose;
@@ -17,12 +18,15 @@ mod opencl;
 mod plain;
 #[cfg(feature = "stack")]
 mod stack;
+#[cfg(not(feature = "cpu"))]
+mod without_cpu;
 
 #[cfg(any(feature = "stack", feature = "cpu"))]
 pub(crate) use backend::Primitives;
 #[cfg(feature = "stack")]
 pub(crate) use stack::Inline;
 
+pub use array::ArrayStorage;
 pub(crate) use backend::Product;
 pub use backend::Stats;
 #[cfg(feature = "cpu")]

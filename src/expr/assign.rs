@@ -11,18 +11,26 @@ use crate::shape::Shape;
 
 impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// Checks an expression and runs it into this view: where every assignment ends. Only an
-    /// `UPDATE` may read the old values.
-    #[inline(always)]
-    fn store<const UPDATE: bool>(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
-        let (pass, targets) = ((value.into_node(), ()), [self.region()]);
-        pass.check(self.dims(), Some(if UPDATE { &targets } else { &[] }))?;
-        // SAFETY: the pass is checked and reads matrices on a `D`. We are borrowed mutably, so
-        // none of them overlaps us.
-        unsafe { queue.run_pass(&pass, &targets) }
+    /// `UPDATE` may read the old values. The tree is that of an operand on a `D`.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn store<const UPDATE: bool>(
+        &mut self,
+        queue: &D,
+        pass: &(impl Node<Elem = T>, ()),
+    ) -> Result<()> {
+        let targets = [self.region()];
+        match pass.check(targets[0].dims(), Some(if UPDATE { &targets } else { &[] })) {
+            // SAFETY: the pass is checked and reads matrices on a `D`. We are borrowed mutably, so
+            // none of them overlaps us.
+            Ok(()) => unsafe { queue.run_pass(pass, &targets) },
+            refusal => refusal,
+        }
     }
 
     /// `self = O(self, rhs)`: what the assigning operators do on a back end.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn combine<O: Op>(&mut self, queue: &D, rhs: impl Operand<T, D, S>) -> Result<()> {
         let rhs = rhs.into_node();
         // A complex product with 1 + 0i turns an infinite part into NaN, so only real ones skip.
@@ -30,66 +38,89 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         {
             return Ok(());
         }
-        rhs.check(Some(&[]))?;
-        self.store::<true>(
-            queue,
-            Expr::<_, D, S>::new(Binary::<O, _, _>::new(Current::<T>::new(self.region()), rhs)),
-        )
+        check_alone(&rhs)?;
+        let old = Current::<T>::new(self.region());
+        self.store::<true>(queue, &(Binary::<O, _, _>::new(old, rhs), ()))
     }
 }
 
-macro_rules! destinations {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Backend, S: Shape> $type {
-            /// Overwrites the elements with a scalar, a matrix, a view or an expression, in one
-            /// pass.
-            ///
-            /// # Errors
-            /// The shapes do not agree, or integers are divided by the scalar zero. Nothing is
-            /// written then.
-            #[doc(alias = "fill", alias = "clear")]
-            #[inline(always)]
-            pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
-                let mut target = self.as_view_mut();
-                target.store::<false>(target.device(), value)
-            }
-
-            /// Like [`assign`](Self::assign), on a queue from
-            /// [`new_stream`](crate::Backend::new_stream). It is ordered with all other work on
-            /// the same matrices.
-            ///
-            /// # Errors
-            /// As for `assign`; or the queue belongs to another context.
-            #[inline(always)]
-            pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
-                self.as_view_mut().store::<false>(queue, value)
-            }
-
-            /// Overwrites the elements with an expression of their old values, in one pass.
-            ///
-            /// The closure is called once, to build the expression.
-            ///
-            /// ```
-            /// # use fusemat::prelude::*;
-            /// let mut y = Matrix::new([[1, 2, 3]]);
-            /// y.update(|y| y * y - 1)?;
-            /// assert_eq!(y, Matrix::new([[0, 3, 8]]));
-            /// # Ok::<(), fusemat::Error>(())
-            /// ```
-            ///
-            /// # Errors
-            /// As for [`assign`](Self::assign).
-            #[doc(alias = "mapv_inplace", alias = "relu_mut")]
-            #[inline(always)]
-            pub fn update<R: Operand<T, D, S>>(
-                &mut self,
-                build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
-            ) -> Result<()> {
-                let mut target = self.as_view_mut();
-                let value = build(Expr::new(Current::new(target.region())));
-                target.store::<true>(target.device(), value)
-            }
-        }
-    )*};
+/// Checks a tree that may read no destination.
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn check_alone(node: &impl Node) -> Result<()> {
+    node.check(Some(&[]))?;
+    Ok(())
 }
-destinations!(Matrix<T, D, S>, ViewMut<'_, T, D, S>);
+
+impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
+    /// Overwrites the elements with a scalar, a matrix, a view or an expression, in one pass.
+    ///
+    /// # Errors
+    /// The shapes do not agree, or integers are divided by the scalar zero. Nothing is written
+    /// then.
+    #[doc(alias = "fill", alias = "clear")]
+    #[inline(always)]
+    pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
+        self.as_view_mut().assign(value)
+    }
+
+    /// Like [`assign`](Self::assign), on a queue from [`new_stream`](crate::Backend::new_stream).
+    /// It is ordered with all other work on the same matrices.
+    ///
+    /// # Errors
+    /// As for `assign`; or the queue belongs to another context.
+    #[inline(always)]
+    pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
+        self.as_view_mut().assign_on(queue, value)
+    }
+
+    /// Overwrites the elements with an expression of their old values, in one pass.
+    ///
+    /// The closure is called once, to build the expression.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let mut y = Matrix::new([[1, 2, 3]]);
+    /// y.update(|y| y * y - 1)?;
+    /// assert_eq!(y, Matrix::new([[0, 3, 8]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`assign`](Self::assign).
+    #[doc(alias = "mapv_inplace", alias = "relu_mut")]
+    #[inline(always)]
+    pub fn update<R: Operand<T, D, S>>(
+        &mut self,
+        build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
+    ) -> Result<()> {
+        self.as_view_mut().update(build)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::assign`].
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
+        self.store::<false>(self.device(), &(value.into_node(), ()))
+    }
+
+    /// As [`Matrix::assign_on`].
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn assign_on(&mut self, queue: &D, value: impl Operand<T, D, S>) -> Result<()> {
+        self.store::<false>(queue, &(value.into_node(), ()))
+    }
+
+    /// As [`Matrix::update`].
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn update<R: Operand<T, D, S>>(
+        &mut self,
+        build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
+    ) -> Result<()> {
+        let value = build(Expr::new(Current::new(self.region())));
+        self.store::<true>(self.device(), &(value.into_node(), ()))
+    }
+}

@@ -2,6 +2,7 @@
 
 mod along;
 mod assign;
+mod closure;
 mod elementwise;
 pub(crate) mod functions;
 mod generate;
@@ -11,6 +12,7 @@ mod plans;
 mod reduce;
 mod scan;
 mod together;
+mod triangle;
 
 pub use along::Along;
 pub use elementwise::Elementwise;
@@ -25,10 +27,10 @@ use core::marker::PhantomData;
 
 use crate::device::Backend;
 use crate::element::Kind;
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, or_panic, refuse};
 use crate::matrix::Matrix;
-use crate::node::{Node, for_each_source};
-use crate::shape::{Shape, check_conversion};
+use crate::node::{Extent, Node, check_tree, for_each_source};
+use crate::shape::{Shape, assert_convertible, check_conversion};
 
 /// An element-wise computation that has not run yet. It borrows its operands, and is `Copy`.
 ///
@@ -87,8 +89,12 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     ///
     /// # Errors
     /// Its operands do not agree, none of them is a matrix, or the result cannot be allocated.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eval(self) -> Result<Matrix<N::Elem, D, S>> {
+        if const { Matrix::<N::Elem, D, S>::LARGE } {
+            return self.eval_in_place();
+        }
         let (device, shape) = self.locate()?;
         // SAFETY: the tree was checked, reads no destination, and fills a new one of its size.
         unsafe {
@@ -101,21 +107,60 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
         }
     }
 
+    /// `eval` on a device whose matrices are their elements, with no second copy of the result.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn eval_in_place(&self) -> Result<Matrix<N::Elem, D, S>> {
+        // An error that is written inline makes the optimiser cut the result into pieces.
+        #[cold]
+        #[inline(never)]
+        fn refused<T>(error: Error) -> Result<T> {
+            Err(error)
+        }
+        match self.locate() {
+            Ok((device, shape)) => {
+                // Only a copy is lent out, so that the optimiser sees through the checks early.
+                let pass = (self.node, ());
+                // SAFETY: as in `eval`, which also looked at the device.
+                unsafe {
+                    Matrix::create_in_place(
+                        shape,
+                        #[inline(always)]
+                        |new| or_panic(device.run_pass(&pass, &[new])),
+                    )
+                }
+            }
+            Err(error) => refused(error),
+        }
+    }
+
     /// Converts between static and dynamic shapes of the same size.
     ///
     /// # Errors
     /// The size differs, or the operands do not agree.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<Expr<N, D, S2>> {
+        const { assert_convertible::<S, S2>() };
         let dims = self.node.check(None)?.unwrap_or(shape.dims());
-        check_conversion::<S, S2>(dims, shape)?;
+        check_conversion(dims, shape)?;
         Ok(Expr::new(self.node))
     }
 
     /// Checks an expression that has no destination, and finds its device and shape.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn locate(&self) -> Result<(&D, S)> {
-        let dims = self.node.check(Some(&[]))?;
+        match check_tree(&self.node, Some(&[])) {
+            Ok(dims) => self.place(dims),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The device and shape of a checked expression of that size.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn place(&self, dims: Extent) -> Result<(&D, S)> {
         let mut first = None;
         for_each_source(&(self.node, ()), |region| first = first.or(Some(*region)));
         let (Some(dims), Some(first)) = (dims, first) else {

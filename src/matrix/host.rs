@@ -1,10 +1,9 @@
-//! Direct access to the elements of host matrices.
+//! The elements of host matrices as slices.
 
-use core::ops::{Index, IndexMut};
 use core::slice;
 
 use super::{Matrix, View, ViewMut};
-use crate::device::Host;
+use crate::device::{Backend, Host};
 use crate::element::Element;
 use crate::error::{Result, or_panic, refuse};
 use crate::region::Region;
@@ -46,7 +45,7 @@ impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
         unsafe { slice::from_raw_parts_mut(start, len) }
     }
 
-    /// Each row as a slice.
+    /// Each row as a slice. For their number, see [`nrows`](Self::nrows).
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[T]> + DoubleEndedIterator {
         or_panic(self.as_view().rows())
     }
@@ -97,79 +96,20 @@ impl<T: Element, D: Host, S: Shape> ViewMut<'_, T, D, S> {
     }
 }
 
-macro_rules! reading {
+/// Nothing implements it. Where `rows()` is called without `D: Host`, most likely for a count, the
+/// compiler prints the bounds of each method of that name, and so this advice.
+trait ToCountTheRowsUseNrows {}
+
+macro_rules! rows_as_a_count {
     ($($type:ty),*) => {$(
-        impl<T: Element, D: Host, S: Shape> $type {
-            /// The element at `(row, col)`: the checked twin of indexing.
-            ///
-            /// # Errors
-            /// The position is outside.
-            #[inline(always)]
-            pub fn get(&self, at: (usize, usize)) -> Result<&T> {
-                // SAFETY: the position was checked, and we stay borrowed.
-                Ok(unsafe { &*self.as_view().region().checked_address(at)?.cast() })
-            }
-
-            /// The values, in row-major order.
-            #[inline]
-            pub fn iter(&self) -> impl Iterator<Item = T> {
-                let (rows, cols) = self.dims();
-                let rows = if cols == 0 { 0 } else { rows };
-                (0..rows).flat_map(move |row| (0..cols).map(move |col| self[(row, col)]))
-            }
-        }
-
-        impl<T: Element, D: Host, S: Shape> Index<(usize, usize)> for $type {
-            type Output = T;
-
-            #[inline(always)]
-            #[track_caller]
-            fn index(&self, at: (usize, usize)) -> &T {
-                or_panic(self.get(at))
-            }
-        }
-
-        reading!(@equal $type: Matrix<T, E, S2>, View<'_, T, E, S2>, ViewMut<'_, T, E, S2>);
-    )*};
-    (@equal $type:ty: $($other:ty),*) => {$(
-        /// Equal sizes and equal elements; NaN equals nothing.
-        impl<T: Element, D: Host, S: Shape, E: Host, S2: Shape> PartialEq<$other> for $type {
-            #[inline]
-            fn eq(&self, other: &$other) -> bool {
-                self.dims() == other.dims()
-                    && match (self.as_view().as_slice(), other.as_view().as_slice()) {
-                        (Some(ours), Some(theirs)) => ours == theirs,
-                        _ => self.iter().eq(other.iter()),
-                    }
-            }
+        #[doc(hidden)]
+        #[expect(private_bounds, reason = "only its name is meant to be seen")]
+        impl<T: Element, D: Backend, S: Shape> $type
+        where
+            Self: ToCountTheRowsUseNrows,
+        {
+            pub fn rows(&self) {}
         }
     )*};
 }
-reading!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
-
-impl<T: Element + Eq, D: Host, S: Shape> Eq for Matrix<T, D, S> {}
-
-macro_rules! writing {
-    ($($type:ty),*) => {$(
-        impl<T: Element, D: Host, S: Shape> $type {
-            /// The element at `(row, col)`: the checked twin of indexing.
-            ///
-            /// # Errors
-            /// The position is outside.
-            #[inline(always)]
-            pub fn get_mut(&mut self, at: (usize, usize)) -> Result<&mut T> {
-                // SAFETY: the position was checked, and we stay borrowed mutably.
-                Ok(unsafe { &mut *self.as_view_mut().region().checked_address(at)?.cast() })
-            }
-        }
-
-        impl<T: Element, D: Host, S: Shape> IndexMut<(usize, usize)> for $type {
-            #[inline(always)]
-            #[track_caller]
-            fn index_mut(&mut self, at: (usize, usize)) -> &mut T {
-                or_panic(self.get_mut(at))
-            }
-        }
-    )*};
-}
-writing!(Matrix<T, D, S>, ViewMut<'_, T, D, S>);
+rows_as_a_count!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);

@@ -4,23 +4,29 @@ mod assemble;
 mod construct;
 mod gather;
 mod host;
+mod index;
 mod lend;
 #[cfg(feature = "stack")]
 mod on_stack;
+mod outside;
 mod print;
 mod slicing;
+mod slicing_mut;
+#[cfg(feature = "std")]
+mod to_vec;
 mod transfer;
 mod view;
 
 pub use gather::Indices;
 pub use lend::{AsView, AsViewMut};
+pub use outside::CloneMatrix;
 pub use view::{View, ViewMut};
 
 use crate::device::{Backend, Cpu, Device};
 use crate::element::Element;
 use crate::error::Result;
 use crate::region::Region;
-use crate::shape::{Shape, check_conversion, check_reshape};
+use crate::shape::{Shape, assert_convertible, assert_same_count, check_conversion, check_reshape};
 
 /// A row-major matrix of `T` on device `D`, with shape `S`.
 ///
@@ -58,6 +64,18 @@ impl<T: Element, D: Device, S: Shape> Matrix<T, D, S> {
         self.shape.dims()
     }
 
+    /// The number of rows.
+    #[inline(always)]
+    pub fn nrows(&self) -> usize {
+        self.dims().0
+    }
+
+    /// The number of columns.
+    #[inline(always)]
+    pub fn ncols(&self) -> usize {
+        self.dims().1
+    }
+
     /// The handle that the matrix was made with.
     #[inline(always)]
     pub fn device(&self) -> &D {
@@ -81,18 +99,35 @@ impl<T: Element, D: Device, S: Shape> Matrix<T, D, S> {
         const { assert!(!D::BUILT_IN, "storage_mut is only for devices defined outside fusemat") };
         &mut self.storage
     }
+
+    /// Gives up the storage, for a [`Device`] from another crate. It does not compile for ours.
+    pub fn into_storage(self) -> D::Storage<T, S> {
+        const { assert!(!D::BUILT_IN, "into_storage is only for devices defined outside fusemat") };
+        self.storage
+    }
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
-    /// A view of the whole matrix.
+    /// Whether a copy of it would take much of a small call stack.
+    pub(crate) const LARGE: bool = D::INLINE && size_of::<Self>() >= 2048;
+
+    /// Where the elements lie, to be read.
     #[inline(always)]
+    pub(crate) fn region(&self) -> Region {
+        Region::dense(D::base::<T, S>(&self.storage), self.dims())
+    }
+
+    /// A view of the whole matrix.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_view(&self) -> View<'_, T, D, S> {
         // SAFETY: the storage holds a matrix of this shape, and stays borrowed.
-        unsafe { View::new(Region::dense(D::base::<T, S>(&self.storage), self.dims())) }
+        unsafe { View::new(self.region()) }
     }
 
     /// A mutable view of the whole matrix.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_view_mut(&mut self) -> ViewMut<'_, T, D, S> {
         let dims = self.dims();
         // SAFETY: the storage holds a matrix of this shape, and stays borrowed mutably.
@@ -112,8 +147,9 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// way; to keep it, convert [`as_view`](Self::as_view).
     #[inline]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
-        check_conversion::<S, S2>(self.dims(), shape)?;
-        self.reshape(shape)
+        const { assert_convertible::<S, S2>() };
+        check_conversion(self.dims(), shape)?;
+        self.retype(shape)
     }
 
     /// Gives the elements, in row-major order, another shape, without a copy.
@@ -123,7 +159,13 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// consumed either way; to keep it, reshape [`as_view`](Self::as_view).
     #[inline]
     pub fn reshape<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
-        check_reshape::<S, S2>(self.dims(), shape)?;
+        const { assert_same_count::<S, S2>() };
+        self.retype(shape)
+    }
+
+    #[inline]
+    fn retype<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
+        check_reshape(self.dims(), shape)?;
         // SAFETY: the number of elements was just compared.
         let storage = unsafe { D::retype::<T, S, S2>(self.storage, shape)? };
         Ok(Matrix { storage, shape, device: self.device })

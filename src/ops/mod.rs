@@ -7,6 +7,7 @@ mod assigning;
 mod device_traits;
 mod lazy;
 mod route;
+mod sum;
 
 pub use device_traits::{ArrayAssign, ScalarAssign};
 pub use route::AssignOperand;
