@@ -1,4 +1,14 @@
 //! Matrix products on every device, and small dense solvers on the hosts.
+//!
+//! A solver tries up to three methods, quickest first: `cofactors`, `elimination` and `careful`.
+//! The first two give up unless they can vouch for their result, and only the last one refuses.
 
+mod careful;
+mod cholesky;
+mod cofactors;
+mod elimination;
+mod matching;
 mod product;
+mod quad;
 mod solve;
+mod unbounded;

@@ -1,202 +1,312 @@
-//! Cholesky factors and linear systems, by plain elimination on whole rows.
+//! Linear systems, inverses, determinants and Cholesky factors: the methods, and the choice of a
+//! way to compute each.
 
-use num_traits::Float as _;
-
+use super::elimination::System;
+use super::unbounded::Unbounded;
+use super::{careful, cholesky, cofactors};
 use crate::device::Host;
-use crate::element::{Float, cast};
+use crate::element::{Element, Float, Repr, cast, one};
 use crate::error::{Result, refuse};
-use crate::expr::Elementwise;
 use crate::matrix::{AsView, AsViewMut, Matrix, View, ViewMut};
-use crate::node::Cast;
-use crate::shape::{Const, Shape, may_agree};
+use crate::shape::{Const, Shape, may_agree, sealed};
+
+// Each public method evaluates these itself, because the compiler names the caller of only the
+// function that holds a failing constant.
+
+const fn assert_square<S: Shape>() {
+    assert!(may_agree::<S, (S::Cols, S::Rows)>(None), "this needs a square matrix");
+}
+
+const fn assert_system<S: Shape, B: Shape>() {
+    assert_square::<S>();
+    assert!(
+        may_agree::<(S::Rows, Const<1>), (B::Rows, Const<1>)>(None),
+        "both sides of a system need as many rows"
+    );
+}
 
 /// The order of a square matrix.
-fn order<S: Shape>((rows, cols): (usize, usize)) -> Result<usize> {
-    const { assert!(may_agree::<S, (S::Cols, S::Rows)>(None), "this needs a square matrix") };
+#[inline(always)]
+fn order((rows, cols): (usize, usize)) -> Result<usize> {
     if rows != cols {
         refuse!(ShapeMismatch, "this needs a square matrix, not a {}×{} one", rows, cols);
     }
     Ok(rows)
 }
 
-/// A dense copy in the type that `T` is computed in.
-fn working_copy<T: Float, D: Host, S: Shape>(
-    view: View<'_, T, D, S>,
-) -> Result<Matrix<T::Compute, D, S>> {
-    view.cast::<T::Compute>().eval()
+/// A new matrix of `element(row, col)`.
+///
+/// It is filled after it has left its `Result`. Inside one, the optimiser takes the elements of a
+/// `Stack` matrix that overlap the error for one integer, and keeps them out of vector registers.
+macro_rules! filled {
+    ($device:expr, $shape:expr, $element:expr) => {{
+        let mut matrix = Matrix::from_fn($device, $shape, |_, _| Repr::NIL)?;
+        fill($shape.dims(), matrix.as_mut_slice(), $element);
+        matrix
+    }};
 }
 
-/// The same values as `T`.
-fn finished<T: Float, D: Host, S: Shape>(
-    result: Matrix<T::Compute, D, S>,
-) -> Result<Matrix<T, D, S>> {
-    crate::expr::Expr::<_, D, S>::new(Cast::<T, _>::new(result.expr().node)).eval()
-}
-
-/// Row `to` less `factor` times row `from`, from column `first` on, in rows of `width`.
-fn subtract_row<F: num_traits::Float>(
-    m: &mut [F],
-    width: usize,
-    first: usize,
-    to: usize,
-    factor: F,
-    from: usize,
-) {
-    let span = |row: usize| row * width + first..(row + 1) * width;
-    if let Ok([to, from]) = m.get_disjoint_mut([span(to), span(from)]) {
-        to.iter_mut().zip(from).for_each(|(to, from)| *to = *to - factor * *from);
-    }
-}
-
-/// Replaces `b`, which has `n` rows of `width`, by the solution of `a·x = b`.
-fn eliminate<F: num_traits::Float + crate::element::Repr>(
-    a: &mut [F],
-    n: usize,
-    b: &mut [F],
-    width: usize,
-) -> Result<()> {
-    let singular = "this {}×{} matrix is singular to working precision, or is not finite; elimination broke down at index {}";
-    // Rows are scaled alike first, so that neither pivoting nor the test below depends on units.
-    for row in 0..n {
-        let a = &mut a[row * n..][..n];
-        let largest = a.iter().fold(F::zero(), |largest, x| largest.max(x.abs()));
-        if largest == F::zero() || !a.iter().all(|x| x.is_finite()) {
-            refuse!(Singular, singular, n, n, row);
-        }
-        let power_of_two = largest / (cast::<u64, F>(largest.integer_decode().0) * F::epsilon());
-        a.iter_mut()
-            .chain(&mut b[row * width..][..width])
-            .for_each(|x| *x = *x / power_of_two.max(F::min_positive_value()));
-    }
-    for k in 0..n {
-        let size = |row: usize| a[row * n + k].abs();
-        let best = (k..n).fold(k, |best, row| if size(row) > size(best) { row } else { best });
-        let noise = (0..n).map(size).fold(F::zero(), F::max) * F::epsilon() * cast(n as u64);
-        if size(best) <= noise {
-            refuse!(Singular, singular, n, n, k);
-        }
-        (0..n).for_each(|col| a.swap(k * n + col, best * n + col));
-        (0..width).for_each(|col| b.swap(k * width + col, best * width + col));
-        for row in k + 1..n {
-            let factor = a[row * n + k] / a[k * n + k];
-            subtract_row(a, n, k + 1, row, factor, k);
-            subtract_row(b, width, 0, row, factor, k);
+#[inline(always)]
+fn fill<T: Element>((rows, cols): (usize, usize), all: &mut [T], element: impl Fn(usize, usize) -> T) {
+    for row in 0..rows {
+        for col in 0..cols {
+            all[row * cols + col] = element(row, col);
         }
     }
-    for k in (0..n).rev() {
-        b[k * width..][..width].iter_mut().for_each(|x| *x = *x / a[k * n + k]);
-        (0..k).for_each(|row| subtract_row(b, width, 0, row, a[row * n + k], k));
-    }
-    Ok(())
 }
 
+/// Room for one value for each row.
+#[inline(always)]
+fn column<T: Float, D: Host, S: Shape>(
+    a: View<'_, T, D, S>,
+) -> Result<Matrix<T::Compute, D, (S::Rows, Const<1>)>> {
+    Matrix::from_fn(a.device(), sealed::Shape::of_dims((a.dims().0, 1)), |_, _| Repr::NIL)
+}
+
+#[inline(always)]
+fn is_finite<T: Float>(values: &[T]) -> bool {
+    values.iter().fold(true, |all, x| all & x.is_finite())
+}
+
+/// The solution for a right side that has that shape and those elements, and as many rows as `a`.
+#[inline(always)]
+fn by_elimination<T: Float, D: Host, S: Shape, B: Shape>(
+    a: View<'_, T, D, S>,
+    shape: B,
+    b: impl Fn(usize, usize) -> T,
+) -> Result<Matrix<T, D, B>> {
+    let (device, (n, width)) = (a.device(), shape.dims());
+    let mut left = filled!(device, a.shape(), |row, col| cast::<T, T::Compute>(a[(row, col)]));
+    let mut right = filled!(device, shape, |row, col| cast(b(row, col)));
+    let (mut weights, right) = (column(a)?, right.as_mut_slice());
+    let system = System { n, a: left.as_mut_slice(), width, b: right, weights: weights.as_mut_slice() };
+    let solved = system.solve().is_some();
+    let mut solution = filled!(device, shape, |row, col| cast(right[row * width + col]));
+    if !(solved && is_finite(solution.as_slice())) {
+        // Were it returned as it is, the usual result would have to pass through memory too.
+        let other = careful::solve(a.as_view(), shape, b)?;
+        fill((n, width), solution.as_mut_slice(), |row, col| other[(row, col)]);
+    }
+    Ok(solution)
+}
+
+#[inline(always)]
 fn solve<T: Float, D: Host, S: Shape, B: Shape>(
     a: View<'_, T, D, S>,
-    mut b: Matrix<T::Compute, D, B>,
+    b: View<'_, T, D, B>,
 ) -> Result<Matrix<T, D, B>> {
-    const {
-        assert!(
-            may_agree::<(S::Rows, Const<1>), (B::Rows, Const<1>)>(None),
-            "both sides of a system need as many rows"
-        )
-    };
-    let (n, (rows, width)) = (order::<S>(a.dims())?, b.dims());
+    #[inline(never)]
+    fn eliminate<T: Float, D: Host, S: Shape, B: Shape>(
+        a: View<'_, T, D, S>,
+        b: View<'_, T, D, B>,
+    ) -> Result<Matrix<T, D, B>> {
+        by_elimination(a, b.shape(), move |row, col| b[(row, col)])
+    }
+    let (n, (rows, width)) = (order(a.dims())?, b.dims());
     if rows != n {
-        refuse!(
-            ShapeMismatch,
-            "cannot solve a {}×{} system for a {}×{} right side",
-            n,
-            n,
-            rows,
-            width
-        );
+        let text = "cannot solve a {}×{} system for a {}×{} right side";
+        refuse!(ShapeMismatch, text, n, n, rows, width);
     }
-    eliminate(working_copy(a)?.as_mut_slice(), n, b.as_mut_slice(), width)?;
-    finished(b)
+    if n != 2 {
+        return eliminate(a, b);
+    }
+    let mut solution = filled!(a.device(), b.shape(), |_, _| T::NIL);
+    let (left, right) = (|row, col| a[(row, col)], |row, col| b[(row, col)]);
+    let found = cofactors::solve_2(left, right, solution.as_mut_slice()).is_some();
+    if !(found && is_finite(solution.as_slice())) {
+        let other = eliminate(a.as_view(), b.as_view())?;
+        fill((n, width), solution.as_mut_slice(), |row, col| other[(row, col)]);
+    }
+    Ok(solution)
 }
 
+#[inline(always)]
+fn inverse<T: Float, D: Host, S: Shape>(a: View<'_, T, D, S>) -> Result<Matrix<T, D, S>> {
+    #[inline(never)]
+    fn eliminate<T: Float, D: Host, S: Shape>(a: View<'_, T, D, S>) -> Result<Matrix<T, D, S>> {
+        by_elimination(a, a.shape(), |row, col| if row == col { one() } else { T::NIL })
+    }
+    let n = order(a.dims())?;
+    if n > cofactors::LARGEST {
+        return eliminate(a);
+    }
+    let mut inverse = filled!(a.device(), a.shape(), |_, _| T::NIL);
+    let found = cofactors::invert(a, inverse.as_mut_slice()).is_some();
+    if !found || (T::KIND.is_half() && !is_finite(inverse.as_slice())) {
+        let other = eliminate(a.as_view())?;
+        fill((n, n), inverse.as_mut_slice(), |row, col| other[(row, col)]);
+    }
+    Ok(inverse)
+}
+
+#[inline(always)]
+fn determinant<T: Float, D: Host, S: Shape>(a: View<'_, T, D, S>) -> Result<T> {
+    let n = order(a.dims())?;
+    if let Some(determinant) = cofactors::invert(a, &mut [T::NIL; cofactors::LARGEST.pow(2)]) {
+        return Ok(cast(determinant));
+    }
+    let mut wide = filled!(a.device(), a.shape(), |row, col| cast::<T, T::Compute>(a[(row, col)]));
+    let wide = wide.as_mut_slice();
+    let mut weights = column(a)?;
+    let mut system = System { n, a: wide, width: 0, b: &mut [], weights: weights.as_mut_slice() };
+    let Some(triangular) = system.triangulate() else { return careful::determinant(a) };
+    let sign = Unbounded::new(Repr::of_int(if triangular.odd { -1 } else { 1 }));
+    Ok(cast((0..n).fold(sign, |product, k| product * Unbounded::new(wide[k * n + k])).rounded()))
+}
+
+#[inline(always)]
 fn cholesky<T: Float, D: Host, S: Shape>(a: View<'_, T, D, S>) -> Result<Matrix<T, D, S>> {
-    let (n, zero) = (order::<S>(a.dims())?, <T::Compute as num_traits::Zero>::zero());
-    // The upper factor is built row by row, from the transposed lower triangle.
-    let mut factor =
-        Matrix::from_fn(
-            a.device(),
-            a.shape(),
-            |row, col| if col < row { zero } else { cast(a[(col, row)]) },
-        )?;
-    let u = factor.as_mut_slice();
-    for k in 0..n {
-        let root = u[k * n + k].sqrt();
-        if !(root > zero && root.is_finite()) {
-            refuse!(
-                Singular,
-                "this {}×{} matrix is not positive definite: its leading minor of order {} is not positive",
-                n,
-                n,
-                k + 1
-            );
-        }
-        u[k * n + k] = root;
-        u[k * n..][k + 1..n].iter_mut().for_each(|x| *x = *x / root);
-        (k + 1..n).for_each(|row| subtract_row(u, n, row, row, u[k * n + row], k));
-    }
-    Matrix::from_fn(a.device(), a.shape(), |row, col| cast(factor[(col, row)]))
+    order(a.dims())?;
+    cholesky::factor(a)
 }
 
-macro_rules! solvers {
+/// These work on copies, so on `Stack` they need static shapes and no allocator. Half floats are
+/// computed in `f32`. Static sizes that do not agree fail in `cargo build`.
+impl<T: Float, D: Host, S: Shape> View<'_, T, D, S> {
+    /// The `x` for which `self·x = b`, by elimination with scaled partial pivoting.
+    ///
+    /// The units of rows and columns do not decide whether there is one, and nothing overflows or
+    /// underflows on the way to one that fits. A column of `b` that is not finite gives such a
+    /// column of `x`.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let a = Matrix::new([[0.0f32, 2.0], [4.0, 1.0]]);
+    /// assert_eq!(a.solve(Matrix::new([[6.0], [7.0]]))?, Matrix::new([[1.0], [3.0]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The sizes do not agree; the matrix is not finite; `x` is too large for `T`; or the matrix is
+    /// singular, which is to say that rounding errors could have made all of a pivot. A matrix that
+    /// passes this test may still be ill-conditioned.
+    #[inline(always)]
+    pub fn solve<B: AsView<T, D>>(&self, b: B) -> Result<Matrix<T, D, B::Shape>> {
+        const { assert_system::<S, B::Shape>() };
+        solve(*self, b.lend())
+    }
+
+    /// The inverse. Where it would be multiplied, [`solve`](Self::solve) is more accurate.
+    ///
+    /// # Errors
+    /// As for `solve`.
+    #[doc(alias = "inv")]
+    #[inline(always)]
+    pub fn inverse(&self) -> Result<Matrix<T, D, S>> {
+        const { assert_square::<S>() };
+        inverse(*self)
+    }
+
+    /// The determinant: 0 for a matrix that [`solve`](Self::solve) calls singular, 1 for an empty
+    /// one, and NaN for one that is not finite. Only the result can overflow or underflow.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// assert_eq!(Matrix::new([[1.0f32, 2.0], [3.0, 4.0]]).determinant()?, -2.0);
+    /// assert_eq!(Matrix::new([[0.1f32, 0.2], [0.3, 0.6]]).determinant()?, 0.0);
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The matrix is not square.
+    #[doc(alias = "det")]
+    #[inline(always)]
+    pub fn determinant(&self) -> Result<T> {
+        const { assert_square::<S>() };
+        determinant(*self)
+    }
+
+    /// The lower triangular `l` for which `l·lᵀ = self`. Only the lower triangle is read.
+    ///
+    /// # Errors
+    /// The matrix is not square, or not positive definite.
+    #[inline(always)]
+    pub fn cholesky(&self) -> Result<Matrix<T, D, S>> {
+        const { assert_square::<S>() };
+        cholesky(*self)
+    }
+
+    /// Writes [`solve`](Self::solve) into an existing matrix or view, which an error leaves as it
+    /// was.
+    #[inline(always)]
+    pub fn solve_into<B: AsView<T, D>>(
+        &self,
+        b: B,
+        mut target: impl AsViewMut<T, D, Shape = B::Shape>,
+    ) -> Result<()> {
+        const { assert_system::<S, B::Shape>() };
+        target.lend_mut().assign(&solve(*self, b.lend())?)
+    }
+
+    /// Writes [`inverse`](Self::inverse) into an existing matrix or view.
+    #[inline(always)]
+    pub fn inverse_into(&self, mut target: impl AsViewMut<T, D, Shape = S>) -> Result<()> {
+        const { assert_square::<S>() };
+        target.lend_mut().assign(&inverse(*self)?)
+    }
+
+    /// Writes [`cholesky`](Self::cholesky) into an existing matrix or view.
+    #[inline(always)]
+    pub fn cholesky_into(&self, mut target: impl AsViewMut<T, D, Shape = S>) -> Result<()> {
+        const { assert_square::<S>() };
+        target.lend_mut().assign(&cholesky(*self)?)
+    }
+}
+
+macro_rules! forwarders {
     ($($type:ty),*) => {$(
-        /// These work on copies, so on `Stack` they need static shapes and no allocator. Half
-        /// floats are computed in `f32`.
         impl<T: Float, D: Host, S: Shape> $type {
-            /// The `x` for which `self·x = b`, by elimination with scaled partial pivoting.
-            ///
-            /// ```
-            /// # use fusemat::prelude::*;
-            /// let a = Matrix::new([[0.0f32, 2.0], [4.0, 1.0]]);
-            /// assert_eq!(a.solve(Matrix::new([[6.0], [7.0]]))?, Matrix::new([[1.0], [3.0]]));
-            /// # Ok::<(), fusemat::Error>(())
-            /// ```
-            ///
-            /// # Errors
-            /// The sizes do not agree; the matrix is not finite; or it is singular, which is to say
-            /// that a pivot is at most `n` × epsilon of its column. A matrix that passes this test
-            /// may still be ill-conditioned.
+            /// The `x` for which `self·x = b`; see [`View::solve`].
+            #[inline(always)]
             pub fn solve<B: AsView<T, D>>(&self, b: B) -> Result<Matrix<T, D, B::Shape>> {
-                solve(self.as_view(), working_copy(b.lend())?)
+                const { assert_system::<S, B::Shape>() };
+                solve(self.as_view(), b.lend())
             }
 
-            /// The inverse. Where it would be multiplied, [`solve`](Self::solve) is more accurate.
-            ///
-            /// # Errors
-            /// As for `solve`.
+            /// The inverse; see [`View::inverse`].
             #[doc(alias = "inv")]
+            #[inline(always)]
             pub fn inverse(&self) -> Result<Matrix<T, D, S>> {
-                solve(self.as_view(), Matrix::identity(self.device(), self.shape())?)
+                const { assert_square::<S>() };
+                inverse(self.as_view())
             }
 
-            /// The lower triangular `l` for which `l·lᵀ = self`. Only the lower triangle is read.
-            ///
-            /// # Errors
-            /// The matrix is not square, or not positive definite.
+            /// The determinant; see [`View::determinant`].
+            #[doc(alias = "det")]
+            #[inline(always)]
+            pub fn determinant(&self) -> Result<T> {
+                const { assert_square::<S>() };
+                determinant(self.as_view())
+            }
+
+            /// The lower triangular `l` for which `l·lᵀ = self`; see [`View::cholesky`].
+            #[inline(always)]
             pub fn cholesky(&self) -> Result<Matrix<T, D, S>> {
+                const { assert_square::<S>() };
                 cholesky(self.as_view())
             }
 
             /// Writes [`solve`](Self::solve) into an existing matrix or view.
+            #[inline(always)]
             pub fn solve_into<B: AsView<T, D>>(&self, b: B, mut target: impl AsViewMut<T, D, Shape = B::Shape>) -> Result<()> {
-                target.lend_mut().assign(&self.solve(b)?)
+                const { assert_system::<S, B::Shape>() };
+                target.lend_mut().assign(&solve(self.as_view(), b.lend())?)
             }
 
             /// Writes [`inverse`](Self::inverse) into an existing matrix or view.
+            #[inline(always)]
             pub fn inverse_into(&self, mut target: impl AsViewMut<T, D, Shape = S>) -> Result<()> {
-                target.lend_mut().assign(&self.inverse()?)
+                const { assert_square::<S>() };
+                target.lend_mut().assign(&inverse(self.as_view())?)
             }
 
             /// Writes [`cholesky`](Self::cholesky) into an existing matrix or view.
+            #[inline(always)]
             pub fn cholesky_into(&self, mut target: impl AsViewMut<T, D, Shape = S>) -> Result<()> {
-                target.lend_mut().assign(&self.cholesky()?)
+                const { assert_square::<S>() };
+                target.lend_mut().assign(&cholesky(self.as_view())?)
             }
         }
     )*};
 }
-solvers!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
+forwarders!(Matrix<T, D, S>, ViewMut<'_, T, D, S>);

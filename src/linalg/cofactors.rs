@@ -1,0 +1,159 @@
+//! Inverses and determinants of orders 2 to 4 by cofactors, with no branch but one at the end.
+//!
+//! Cofactors lose digits where their terms cancel, sooner than elimination does. So these give up
+//! unless the determinant keeps most of its terms' size, which no scaling of a row or a column
+//! changes, and unless all products stay within the normal numbers.
+
+use super::elimination::any_below;
+use super::quad::Quad;
+use crate::device::Host;
+use crate::element::{Float, Native, cast};
+use crate::matrix::View;
+use crate::shape::Shape;
+
+/// The largest order that they take.
+pub const LARGEST: usize = 4;
+
+/// How many times the determinant a term of its expansion may be, with no signs counted.
+const CANCELLATION: f64 = 16.0;
+
+/// The determinant of a square matrix, whose `inverse` is written too.
+#[inline(always)]
+pub fn invert<T: Float, D: Host, S: Shape>(
+    a: View<'_, T, D, S>,
+    inverse: &mut [T],
+) -> Option<T::Compute> {
+    let n = Some(a.dims().0).filter(|n| (2..=LARGEST).contains(n))?;
+    let mut copy = [T::NIL; LARGEST * LARGEST];
+    let a = match a.as_slice() {
+        Some(dense) => dense,
+        None => {
+            (0..n * n).for_each(|index| copy[index] = a[(index / n, index % n)]);
+            &copy[..n * n]
+        }
+    };
+    match n {
+        2 => invert_2(a, inverse),
+        3 => invert_3(a, inverse),
+        _ => invert_4(a, inverse),
+    }
+}
+
+/// How far each of a determinant's `terms`, without their signs, is from being too large.
+#[inline(always)]
+fn slack<F: Native>(determinant: Quad<F>, terms: Quad<F>) -> Quad<F> {
+    determinant.abs() * Quad::splat(F::of(CANCELLATION)) - terms
+}
+
+/// Whether to trust the cofactors of a matrix of order `n`, given all its `elements` and its
+/// determinant's [`slack`]. A NaN anywhere fails.
+#[inline(always)]
+fn is_sound<F: Native, const N: usize>(n: i32, elements: [Quad<F>; N], slack: Quad<F>) -> bool {
+    // Between these, the terms of a cofactor are normal numbers below 2^(BIAS/2), and the
+    // determinant is at least the reciprocal of that.
+    let power = |exponent| Quad::splat(F::two_to(exponent / (n - 1).max(2)));
+    let (floor, ceiling) = (power(8 - F::BIAS), power(F::BIAS / 2 - 3));
+    let sum = elements[1..].iter().fold(elements[0].abs(), |sum, some| sum + some.abs());
+    // Each condition is a margin that must be above the floor, so that one comparison tests all.
+    let margin = slack.min(ceiling - sum);
+    let least = elements.iter().fold(margin, |least, some| some.abs().step_down().min(least));
+    floor.less(least) == 0b1111
+}
+
+#[inline(always)]
+fn determinant_2<F: Native>(all: Quad<F>) -> Option<Quad<F>> {
+    let terms = all * all.pick([3, 2, 1, 0]);
+    let determinant = terms.pick([0; 4]) - terms.pick([1; 4]);
+    is_sound(2, [all], slack(determinant, terms.abs())).then_some(determinant)
+}
+
+/// Writes the solution of two equations by Cramer's rule, which at this order is as accurate as
+/// elimination. An overflow leaves it not finite.
+#[inline(always)]
+pub fn solve_2<T: Float<Compute = F>, F: Native>(
+    a: impl Fn(usize, usize) -> T,
+    b: impl Fn(usize, usize) -> T,
+    solution: &mut [T],
+) -> Option<()> {
+    let [p, q, r, s] = [cast(a(0, 0)), cast(a(0, 1)), cast(a(1, 0)), cast(a(1, 1))];
+    let determinant: F = determinant_2(Quad([p, q, r, s]))?.0[0];
+    let (width, floor) = (solution.len() / 2, F::two_to(-F::BIAS / 2));
+    let mut underflow = false;
+    for col in 0..width {
+        let (upper, lower): (F, F) = (cast(b(0, col)), cast(b(1, col)));
+        underflow |= any_below(&[upper, lower], floor);
+        solution[col] = cast((s * upper - q * lower) / determinant);
+        solution[width + col] = cast((p * lower - r * upper) / determinant);
+    }
+    (!underflow).then_some(())
+}
+
+#[inline(always)]
+fn invert_2<T: Float<Compute = F>, F: Native>(a: &[T], inverse: &mut [T]) -> Option<F> {
+    let all = Quad::<F>::load(a, 0);
+    let determinant = determinant_2(all)?;
+    let signs = Quad([F::one(), -F::one(), -F::one(), F::one()]);
+    // Adding zero turns -0 into 0.
+    (all.pick([3, 1, 2, 0]) * signs / determinant + Quad::splat(F::NIL)).store(inverse, 0);
+    Some(determinant.0[0])
+}
+
+#[inline(always)]
+fn invert_3<T: Float<Compute = F>, F: Native>(a: &[T], inverse: &mut [T]) -> Option<F> {
+    // The fourth lanes hold other elements, which come to nothing.
+    let rows = [Quad::<F>::load(a, 0), Quad::load(a, 3), Quad::load(a, 5).pick([1, 2, 3, 0])];
+    let turn = |row: usize| rows[row].pick([1, 2, 0, 3]);
+    // A cross product that starts with its last part takes only one turn of each row.
+    let cross = |p: usize, q: usize| rows[p] * turn(q) - turn(p) * rows[q];
+    let (first, x) = (rows[0].pick([2, 0, 1, 3]), cross(1, 2));
+    let terms = first * x;
+    let determinant = (terms + terms.pick([1; 4]) + terms.pick([2; 4])).pick([0; 4]);
+    let sizes = first.abs() * ((rows[1] * turn(2)).abs() + (turn(1) * rows[2]).abs());
+    let limits = Quad([F::of(CANCELLATION), F::of(CANCELLATION), F::of(CANCELLATION), F::max_value()]);
+    is_sound(3, rows, determinant.abs() * limits - sizes).then_some(())?;
+    let (Quad(x), Quad(y), Quad(z)) = (x, cross(2, 0), cross(0, 1));
+    (Quad([x[1], y[1], z[1], x[2]]) / determinant).store(inverse, 0);
+    (Quad([y[2], z[2], x[0], y[0]]) / determinant).store(inverse, 4);
+    inverse[8] = cast(z[0] / determinant.0[0]);
+    Some(determinant.0[0])
+}
+
+/// The other three columns, for each lane. With the lane's own in front they are an even
+/// permutation, so the cofactors need no signs.
+#[inline(always)]
+fn others<F: Native>(row: Quad<F>) -> [Quad<F>; 3] {
+    [row.pick([1, 0, 3, 2]), row.pick([2, 3, 0, 1]), row.pick([3, 2, 1, 0])]
+}
+
+/// The determinant of three rows in each lane, if `less` subtracts.
+#[inline(always)]
+fn triple<F: Native>(
+    [r, p, q]: [[Quad<F>; 3]; 3],
+    less: impl Fn(Quad<F>, Quad<F>) -> Quad<F>,
+) -> Quad<F> {
+    r[0] * less(p[1] * q[2], p[2] * q[1])
+        + r[1] * less(p[2] * q[0], p[0] * q[2])
+        + r[2] * less(p[0] * q[1], p[1] * q[0])
+}
+
+#[inline(always)]
+fn invert_4<T: Float<Compute = F>, F: Native>(a: &[T], inverse: &mut [T]) -> Option<F> {
+    let rows = [Quad::<F>::load(a, 0), Quad::load(a, 4), Quad::load(a, 8), Quad::load(a, 12)];
+    let [p, q, r, s] = [others(rows[0]), others(rows[1]), others(rows[2]), others(rows[3])];
+    let subtract = core::ops::Sub::sub;
+    let x = triple([q, r, s], subtract);
+    let terms = rows[0] * x;
+    let pairs = terms + terms.pick([1, 0, 3, 2]);
+    let determinant = pairs + pairs.pick([2, 3, 0, 1]);
+    let sizes = [others(rows[1].abs()), others(rows[2].abs()), others(rows[3].abs())];
+    let sizes = rows[0].abs() * triple(sizes, core::ops::Add::add);
+    is_sound(4, rows, slack(determinant, sizes)).then_some(())?;
+    let columns =
+        [x, triple([p, s, r], subtract), triple([s, p, q], subtract), triple([r, q, p], subtract)];
+    let [Quad(x), Quad(y), Quad(z), Quad(w)] = columns;
+    for row in 0..4 {
+        let cofactors = Quad([x[row], y[row], z[row], w[row]]);
+        (cofactors / determinant).store(inverse, 4 * row);
+    }
+    Some(determinant.0[0])
+}

@@ -1,0 +1,125 @@
+//! Elimination with scaled partial pivoting, in the machine's floats.
+//!
+//! It gives up at a small pivot, which may be a rounding error or an effect of the units, and where
+//! anything may have underflowed. An overflow leaves a result that is not finite.
+
+use num_traits::{One, WrappingSub};
+
+use crate::element::Native;
+
+/// Row `to` less `factor` times row `from`, from column `first` on, in rows of `width`.
+#[inline(always)]
+pub fn subtract_row<F: Native>(
+    m: &mut [F],
+    width: usize,
+    first: usize,
+    to: usize,
+    factor: F,
+    from: usize,
+) {
+    let span = |row: usize| row * width + first..(row + 1) * width;
+    if let Ok([to, from]) = m.get_disjoint_mut([span(to), span(from)]) {
+        to.iter_mut().zip(from).for_each(|(to, from)| *to = *to - factor * *from);
+    }
+}
+
+#[inline(always)]
+fn swap_rows<F>(m: &mut [F], width: usize, first: usize, a: usize, b: usize) {
+    (first..width).for_each(|col| m.swap(a * width + col, b * width + col));
+}
+
+#[inline(always)]
+fn larger<F: Native>(a: F, b: F) -> F {
+    if a > b { a } else { b }
+}
+
+/// Whether a value other than zero is smaller than `floor`.
+#[inline(always)]
+pub fn any_below<F: Native>(values: &[F], floor: F) -> bool {
+    // The shift drops the sign, and zero wraps around to the largest key.
+    let key = |x: F| (x.word() << 1).wrapping_sub(&F::Word::one());
+    values.iter().fold(false, |any, &x| any | (key(x) < key(floor)))
+}
+
+/// `n` equations, each a row of `a` and `width` right sides.
+pub struct System<'a, F> {
+    pub n: usize,
+    pub a: &'a mut [F],
+    pub width: usize,
+    pub b: &'a mut [F],
+    /// Room for `n` values.
+    pub weights: &'a mut [F],
+}
+
+/// What is known of a system that was made triangular.
+pub struct Triangular<F> {
+    /// Whether an odd number of rows were exchanged.
+    pub odd: bool,
+    /// Any two values of this size can be multiplied, and divided by a pivot, with no underflow.
+    floor: F,
+}
+
+impl<F: Native> System<'_, F> {
+    /// Leaves the pivots on the diagonal of `a`.
+    #[inline(always)]
+    pub fn triangulate(&mut self) -> Option<Triangular<F>> {
+        let n = self.n;
+        for row in 0..n {
+            let largest = self.a[row * n..][..n].iter().fold(F::NIL, |m, x| larger(m, x.abs()));
+            // Inverting the exponent's bits gives the power of two that brings it into 2..4.
+            self.weights[row] = F::of_word(!largest.word() & F::infinity().word());
+        }
+        let mut odd = false;
+        for k in 0..n {
+            self.clear_column(k, &mut odd)?;
+        }
+        let largest = (0..n).fold(F::NIL, |m, k| larger(m, self.a[k * n + k].abs()));
+        // Halving the bits gives about the root of the product with the least normal number.
+        let floor = F::of_word(largest.word() >> 1) * F::of(4.0);
+        (largest < F::infinity() && !(any_below(self.a, floor) | any_below(self.b, floor)))
+            .then_some(Triangular { odd, floor })
+    }
+
+    /// What was below the pivot stays there, for the test for underflow.
+    #[inline(always)]
+    fn clear_column(&mut self, k: usize, odd: &mut bool) -> Option<()> {
+        let Self { n, width, .. } = *self;
+        let size = |row: usize| self.a[row * n + k].abs() * self.weights[row];
+        let (mut best, mut largest) = (k, size(k));
+        for row in k + 1..n {
+            if size(row) > largest {
+                (best, largest) = (row, size(row));
+            }
+        }
+        // What rounding leaves of a pivot that should be zero grows with the order.
+        let least = F::of_int(n.min(128) as u8) * F::either(5e-4, 2e-5);
+        (largest > least && largest < F::infinity()).then_some(())?;
+        if best != k {
+            swap_rows(self.a, n, k, k, best);
+            swap_rows(self.b, width, 0, k, best);
+            self.weights[best] = self.weights[k];
+            *odd = !*odd;
+        }
+        for row in k + 1..n {
+            let factor = self.a[row * n + k] / self.a[k * n + k];
+            subtract_row(self.a, n, k + 1, row, factor, k);
+            subtract_row(self.b, width, 0, row, factor, k);
+        }
+        Some(())
+    }
+
+    /// Replaces `b` by the solution.
+    #[inline(always)]
+    pub fn solve(mut self) -> Option<()> {
+        let Triangular { floor, .. } = self.triangulate()?;
+        let Self { n, a, width, b, .. } = self;
+        let mut underflow = false;
+        for k in (0..n).rev() {
+            let unknowns = &mut b[k * width..][..width];
+            underflow |= any_below(unknowns, floor);
+            unknowns.iter_mut().for_each(|x| *x = *x / a[k * n + k]);
+            (0..k).for_each(|row| subtract_row(b, width, 0, row, a[row * n + k], k));
+        }
+        (!underflow).then_some(())
+    }
+}
