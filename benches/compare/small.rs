@@ -73,7 +73,10 @@ fn rows<const N: usize>(table: &mut Table) {
 type Ours<const R: usize, const C: usize> = Matrix<f32, Stack, Dim2<R, C>>;
 
 /// Seeded values in both libraries' types, with `diagonal` added to the diagonal.
-fn both<const R: usize, const C: usize>(seed: u64, diagonal: f32) -> (Ours<R, C>, SMatrix<f32, R, C>) {
+fn both<const R: usize, const C: usize>(
+    seed: u64,
+    diagonal: f32,
+) -> (Ours<R, C>, SMatrix<f32, R, C>) {
     let values = noise(seed, R * C, -0.25);
     let element = |row, col| values[row * C + col] + if row == col { diagonal } else { 0.0 };
     (Matrix::from_fn(&Stack, (Const, Const), element).unwrap(), SMatrix::from_fn(element))
@@ -176,7 +179,13 @@ fn kalman(table: &mut Table) {
         let (state, covariance) = (both(seed + 300, 0.0), Matrix4::identity());
         let identity = Matrix::identity(&Stack, (Const, Const)).unwrap();
         (
-            Filter { motion: motion.0, sensor: sensor.0, fix: fix.0, state: state.0, covariance: identity },
+            Filter {
+                motion: motion.0,
+                sensor: sensor.0,
+                fix: fix.0,
+                state: state.0,
+                covariance: identity,
+            },
             Filter { motion: motion.1, sensor: sensor.1, fix: fix.1, state: state.1, covariance },
         )
     };

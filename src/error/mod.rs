@@ -42,7 +42,8 @@ pub enum ErrorKind {
     DivisionByZero,
     /// A reduction that needs elements, such as a minimum, got too few.
     Empty,
-    /// A matrix is singular to working precision, or is not positive definite.
+    /// A matrix is singular to working precision or not positive definite, or a system has no
+    /// finite solution in its element type.
     Singular,
     /// The expression cannot be evaluated in this place.
     InvalidExpression,

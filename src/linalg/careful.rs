@@ -50,8 +50,9 @@ impl<F: Native> Factors<'_, F> {
             }
             self.lu.set(col * n + row, Unbounded::new(element(row, col)));
         }
-        let exponent =
-            |row, col| Some(self.lu.get(col * n + row)).filter(|x| !x.is_zero()).map(|x| x.exponent);
+        let exponent = |row, col| {
+            Some(self.lu.get(col * n + row)).filter(|x| !x.is_zero()).map(|x| x.exponent)
+        };
         let found = [&mut *self.origins, self.row_shifts, self.col_shifts];
         balance(exponent, found, [self.x.exponents, self.y.exponents, spare])
             .ok_or(Breakdown::Singular)?;
@@ -213,11 +214,14 @@ pub fn solve<T: Float, D: Host, S: Shape, B: Shape>(
         };
         let mut solution = Matrix::from_fn(a.device(), shape, |_, _| T::NIL)?;
         for col in 0..width {
+            if let Some(row) = (0..n).find(|&row| !b(row, col).is_finite()) {
+                let text = "cannot solve for a {}×{} right side that is not finite at ({}, {})";
+                refuse!(Singular, text, n, width, row, col);
+            }
             factors.substitute(&|row| cast(b(row, col)));
-            let is_finite = (0..n).all(|row| b(row, col).is_finite());
             for row in 0..n {
                 solution[(row, col)] = cast(factors.x.get(row).rounded());
-                if is_finite && !solution[(row, col)].is_finite() {
+                if !solution[(row, col)].is_finite() {
                     let text = "element ({}, {}) of the solution of this {}×{} system is too large for the element type; use other units or a wider type";
                     refuse!(Singular, text, row, col, n, n);
                 }

@@ -109,7 +109,8 @@ fn invert_3<T: Float<Compute = F>, F: Native>(a: &[T], inverse: &mut [T]) -> Opt
     let terms = first * x;
     let determinant = (terms + terms.pick([1; 4]) + terms.pick([2; 4])).pick([0; 4]);
     let sizes = first.abs() * ((rows[1] * turn(2)).abs() + (turn(1) * rows[2]).abs());
-    let limits = Quad([F::of(CANCELLATION), F::of(CANCELLATION), F::of(CANCELLATION), F::max_value()]);
+    let limits =
+        Quad([F::of(CANCELLATION), F::of(CANCELLATION), F::of(CANCELLATION), F::max_value()]);
     is_sound(3, rows, determinant.abs() * limits - sizes).then_some(())?;
     let (Quad(x), Quad(y), Quad(z)) = (x, cross(2, 0), cross(0, 1));
     (Quad([x[1], y[1], z[1], x[2]]) / determinant).store(inverse, 0);

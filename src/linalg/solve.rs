@@ -47,7 +47,11 @@ macro_rules! filled {
 }
 
 #[inline(always)]
-fn fill<T: Element>((rows, cols): (usize, usize), all: &mut [T], element: impl Fn(usize, usize) -> T) {
+fn fill<T: Element>(
+    (rows, cols): (usize, usize),
+    all: &mut [T],
+    element: impl Fn(usize, usize) -> T,
+) {
     for row in 0..rows {
         for col in 0..cols {
             all[row * cols + col] = element(row, col);
@@ -79,7 +83,8 @@ fn by_elimination<T: Float, D: Host, S: Shape, B: Shape>(
     let mut left = filled!(device, a.shape(), |row, col| cast::<T, T::Compute>(a[(row, col)]));
     let mut right = filled!(device, shape, |row, col| cast(b(row, col)));
     let (mut weights, right) = (column(a)?, right.as_mut_slice());
-    let system = System { n, a: left.as_mut_slice(), width, b: right, weights: weights.as_mut_slice() };
+    let system =
+        System { n, a: left.as_mut_slice(), width, b: right, weights: weights.as_mut_slice() };
     let solved = system.solve().is_some();
     let mut solution = filled!(device, shape, |row, col| cast(right[row * width + col]));
     if !(solved && is_finite(solution.as_slice())) {
@@ -166,8 +171,7 @@ impl<T: Float, D: Host, S: Shape> View<'_, T, D, S> {
     /// The `x` for which `self·x = b`, by elimination with scaled partial pivoting.
     ///
     /// The units of rows and columns do not decide whether there is one, and nothing overflows or
-    /// underflows on the way to one that fits. A column of `b` that is not finite gives such a
-    /// column of `x`.
+    /// underflows on the way to one that fits.
     ///
     /// ```
     /// # use fusemat::prelude::*;
@@ -177,7 +181,7 @@ impl<T: Float, D: Host, S: Shape> View<'_, T, D, S> {
     /// ```
     ///
     /// # Errors
-    /// The sizes do not agree; the matrix is not finite; `x` is too large for `T`; or the matrix is
+    /// The sizes do not agree; either side is not finite; `x` is too large for `T`; or the matrix is
     /// singular, which is to say that rounding errors could have made all of a pivot. A matrix that
     /// passes this test may still be ill-conditioned.
     #[inline(always)]

@@ -143,7 +143,8 @@ impl<F: Native> Numbers<'_, F> {
     }
 
     pub fn split_at(&mut self, index: usize) -> (Numbers<'_, F>, Numbers<'_, F>) {
-        let (values, exponents) = (self.values.split_at_mut(index), self.exponents.split_at_mut(index));
+        let (values, exponents) =
+            (self.values.split_at_mut(index), self.exponents.split_at_mut(index));
         (
             Numbers { values: values.0, exponents: exponents.0 },
             Numbers { values: values.1, exponents: exponents.1 },
@@ -152,7 +153,13 @@ impl<F: Native> Numbers<'_, F> {
 
     /// Subtracts from each in `range` the product of `factor` and one of `other`'s from `start` on.
     /// Those must be as [`set`](Self::set) left them, so that no plain product leaves the range.
-    pub fn subtract(&mut self, range: Range<usize>, factor: Unbounded<F>, other: &Numbers<'_, F>, start: usize) {
+    pub fn subtract(
+        &mut self,
+        range: Range<usize>,
+        factor: Unbounded<F>,
+        other: &Numbers<'_, F>,
+        start: usize,
+    ) {
         if factor.is_zero() {
             return;
         }

@@ -10,6 +10,7 @@ mod load;
 
 mod allocations;
 mod host;
+mod scaled_systems;
 mod solvers;
 
 use fusemat::device::{Cpu, SimdLevel};
