@@ -15,6 +15,7 @@ mod measure;
 mod opencl;
 mod profile;
 mod row;
+mod scalars;
 mod small;
 mod statements;
 mod tasks;
@@ -30,6 +31,7 @@ fn main() {
     layouts::run(foreign);
     tasks::run(foreign);
     limits::run();
+    scalars::run();
     small::run();
     toolbox::run();
     #[cfg(feature = "opencl")]

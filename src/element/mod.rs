@@ -58,7 +58,10 @@ pub trait Bits: Ordered {}
 
 /// A signed or unsigned integer.
 #[diagnostic::on_unimplemented(message = "this operation needs integers, not `{Self}`")]
-pub trait Integer: Real + Bits + num_traits::PrimInt {}
+pub trait Integer: Real + Bits + num_traits::PrimInt {
+    /// The unsigned integer of the same size.
+    type Unsigned: Integer;
+}
 
 /// A float or a complex number.
 #[diagnostic::on_unimplemented(

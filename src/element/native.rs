@@ -11,6 +11,8 @@ use super::Repr;
 pub trait Int:
     Repr + PrimInt + WrappingAdd + WrappingSub + WrappingMul + WrappingNeg + WrappingShl + WrappingShr
 {
+    /// The unsigned integer of the same size.
+    type Unsigned: Int;
     const SIGNED: bool;
 
     /// The value, sign-extended if the type is signed.

@@ -9,8 +9,12 @@ pub trait Machine {
     /// Whether x86's instruction that widens an `f16` may be used.
     const F16C: bool = false;
     /// Whether trigonometric functions must take any angle. That needs a call, which keeps a loop
-    /// from vectorising, so a loop first looks whether any of its angles is large.
+    /// from vectorising, so a loop first looks whether any of its angles is large. A whole
+    /// exponent that needs more than a few products counts as a large angle.
     const ANY_ANGLE: bool = true;
+    /// Whether loops are long and their scalars unknown to the compiler, so that it pays to prepare
+    /// a scalar before the loop.
+    const LONG_LOOPS: bool = false;
 }
 
 /// Whatever the compiler flags promise.
@@ -26,9 +30,9 @@ impl Machine for Portable {
 /// An operation's name and C spellings.
 ///
 /// A spelling is an expression in `a`, `b` and `c`, or a function body if it has a `return`.
-/// `$T` is the type computed in, `$R` its real part, `$U` an unsigned type in which it wraps,
-/// and `$f` the suffix of its literals. The operation `name` on type `T` is the C function
-/// `name_T`; docs/architecture.md lists the other names that a spelling may use.
+/// `$T` is the type computed in, `$R` its real part, `$U` an unsigned type in which it wraps
+/// or that holds its bits, and `$f` the suffix of its literals. The operation `name` on type `T` is
+/// the C function `name_T`; docs/architecture.md lists the other names that a spelling may use.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Spec {
     pub name: &'static str,
@@ -68,6 +72,8 @@ pub trait Described: Copy + Send + Sync + 'static {
     const UNCHANGED_BY_ONE: bool = false;
     /// The class of operand that is an angle, or whose imaginary part is one.
     const ANGLE: Option<Class> = None;
+    /// Whether the second operand is a whole exponent; see [`Machine::ANY_ANGLE`].
+    const EXPONENT: bool = false;
 }
 
 /// An operation whose operands and result have one type. The bounds on the public methods keep
@@ -106,7 +112,7 @@ pub trait Predicate: Described {
 /// In a meaning, `I` is the integer type, `F` the float type and `M` the [`Machine`].
 macro_rules! operations {
     ($($(#[$doc:meta])* $trait:ident $type:ident $name:expr, cost $cost:literal
-        $(, mismatch $mismatch:literal)? $(, by_zero $by_zero:literal)? $(, unchanged_by_one $by_one:literal)? $(, angle $angle:ident)? $(, uses $($uses:ident)+)? {
+        $(, mismatch $mismatch:literal)? $(, by_zero $by_zero:literal)? $(, unchanged_by_one $by_one:literal)? $(, angle $angle:ident)? $(, exponent $exponent:literal)? $(, uses $($uses:ident)+)? {
         $($class:ident($($arg:pat),+) => $meaning:expr, $spelling:expr;)+
     })*) => {$(
         $(#[$doc])*
@@ -125,6 +131,7 @@ macro_rules! operations {
             $(const BY_ZERO: Option<&'static str> = Some($by_zero);)?
             $(const UNCHANGED_BY_ONE: bool = $by_one;)?
             $(const ANGLE: Option<Class> = Some(Class::$angle);)?
+            $(const EXPONENT: bool = $exponent;)?
         }
 
         impl $trait for $type {

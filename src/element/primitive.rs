@@ -71,8 +71,9 @@ fn saturate<F: Native, I: Int>(value: F, in_range: impl FnOnce(F) -> I) -> I {
 }
 
 macro_rules! integers {
-    ($($int:ident $kind:ident $total:ident),*) => {$(
+    ($($int:ident $kind:ident $unsigned:ident $total:ident),*) => {$(
         impl Int for $int {
+            type Unsigned = $unsigned;
             const SIGNED: bool = $int::MIN != 0;
 
             #[inline(always)]
@@ -112,10 +113,15 @@ macro_rules! integers {
         }
         real!($int, $total);
         impl Bits for $int {}
-        impl Integer for $int {}
+        impl Integer for $int {
+            type Unsigned = $unsigned;
+        }
     )*};
 }
-integers!(i8 I8 i64, i16 I16 i64, i32 I32 i64, i64 I64 i64, u8 U8 u64, u16 U16 u64, u32 U32 u64, u64 U64 u64);
+integers!(
+    i8 I8 u8 i64, i16 I16 u16 i64, i32 I32 u32 i64, i64 I64 u64 i64,
+    u8 U8 u8 u64, u16 U16 u16 u64, u32 U32 u32 u64, u64 U64 u64 u64
+);
 
 macro_rules! floats {
     ($($float:ident $kind:ident $nearest:ident),*) => {$(

@@ -1,10 +1,14 @@
 //! The element-wise methods of matrices, views and expressions.
 
+use num_traits::Bounded;
+
 use super::operand::sealed;
 use super::{Expr, Operand};
 use crate::device::Backend;
 use crate::element::custom::{Custom, User};
-use crate::element::{CastTo, Element, Float, Inexact, Number, Ordered, Real, Repr, ops};
+use crate::element::{
+    CastTo, Element, Float, Inexact, Integer, Number, Ordered, Real, Repr, cast, ops,
+};
 use crate::node::{Binary, Cast, Node, Scalar, Ternary, Test, Unary};
 use crate::shape::Shape;
 
@@ -14,6 +18,7 @@ type Like<A, N> = Expr<N, <A as Elementwise>::Device, <A as Elementwise>::Shape>
 type Beside<A, B, T = <A as Elementwise>::Elem> =
     <B as Operand<T, <A as Elementwise>::Device, <A as Elementwise>::Shape>>::Node;
 type Part<A> = <<A as Elementwise>::Elem as Number>::Real;
+type Unsigned<A> = <<A as Elementwise>::Elem as Integer>::Unsigned;
 
 macro_rules! unary {
     ($($(#[$doc:meta])* $name:ident: $bound:ident => $op:ident;)*) => {$(
@@ -113,6 +118,36 @@ pub trait Elementwise: sealed::Array + Sized {
         Expr::new(Cast::new(self.expr().node))
     }
 
+    /// Converts integers to another integer type. One that does not fit becomes the nearer end of
+    /// that type's range, where [`cast`](Self::cast) would wrap.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let x = Matrix::new([[-300, 100, 300]]);
+    /// assert_eq!(x.saturating_cast::<i8>().eval()?, Matrix::new([[-128, 100, 127]]));
+    /// assert_eq!(x.cast::<i8>().eval()?, Matrix::new([[-44, 100, 44]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    #[inline(always)]
+    fn saturating_cast<U: Integer>(self) -> Like<Self, impl Node<Elem = U>>
+    where
+        Self::Elem: Integer,
+    {
+        let low = cast::<_, i64>(Self::Elem::min_value()).max(cast(U::min_value()));
+        let high = cast::<_, u64>(Self::Elem::max_value()).min(cast(U::max_value()));
+        let above = Binary::<ops::Maximum, _, _>::new(self.expr().node, Scalar(cast(low)));
+        Expr::new(Cast::new(Binary::<ops::Minimum, _, _>::new(above, Scalar(cast(high)))))
+    }
+
+    /// The magnitude as an unsigned integer, which holds that of `MIN` too.
+    #[inline(always)]
+    fn unsigned_abs(self) -> Like<Self, Cast<Unsigned<Self>, Unary<ops::Abs, Self::Node>>>
+    where
+        Self::Elem: Integer,
+    {
+        Expr::new(Cast::new(Unary::new(self.expr().node)))
+    }
+
     ops::for_each_function!(methods);
 
     unary! {
@@ -156,7 +191,8 @@ pub trait Elementwise: sealed::Array + Sized {
         Expr::new(Binary::new(self.expr().node, Cast::new(factor.into_node())))
     }
 
-    /// Each element to a whole power, as accurately as [`powf`](Self::powf). A square is a product.
+    /// Each element to a whole power, within the bound of [`powf`](Self::powf) and exact where that
+    /// is. Small powers are products, and far quicker.
     #[doc(alias = "square", alias = "pow2")]
     #[inline(always)]
     fn powi(self, exponent: i32) -> Like<Self, impl Node<Elem = Self::Elem>>

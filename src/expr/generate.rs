@@ -2,7 +2,7 @@
 
 use super::{Elementwise, Expr};
 use crate::device::Backend;
-use crate::element::{Float, Native, Number, cast, ops};
+use crate::element::{Element, Float, Native, Number, cast, combine, one, ops};
 use crate::node::{Binary, Cast, Node, Position, Scalar, Select, Ternary, Test, Unary};
 use crate::shape::Shape;
 
@@ -34,15 +34,30 @@ fn numbers<D: Backend, S: Shape>(device: &D, shape: S) -> Position<'_> {
     Position::new(device, shape.dims(), shape.dims().1, 1)
 }
 
-/// `start + index * step`, in the type that `T` is computed in.
+/// `(first + index * step) * factor`. The real `factor` lets the other two be given at a scale at
+/// which nothing overflows or underflows.
 #[inline(always)]
-fn progression<T: Number, N: Node>(
-    index: N,
-    start: T::Wide,
-    step: T::Wide,
-) -> impl Node<Elem = T::Wide> + use<T, N> {
-    let distance = Binary::<ops::Mul, _, _>::new(Cast::<T::Wide, _>::new(index), Scalar(step));
-    Binary::<ops::Add, _, _>::new(Scalar(start), distance)
+fn progression<W: Element>(
+    index: Position<'_>,
+    [first, step, factor]: [W; 3],
+) -> impl Node<Elem = W> {
+    let distance = Binary::<ops::Scale, _, _>::new(Scalar(step), Cast::<W, _>::new(index));
+    Binary::<ops::Scale, _, _>::new(
+        Binary::<ops::Add, _, _>::new(Scalar(first), distance),
+        Scalar(factor),
+    )
+}
+
+/// `value` for the element of that `number`, and `others` for the rest.
+#[inline(always)]
+fn pinned<N: Node>(
+    index: Position<'_>,
+    number: u64,
+    value: N::Elem,
+    others: N,
+) -> impl Node<Elem = N::Elem> {
+    let condition = Test::<ops::Equal, _, _>::new(index, Scalar(number));
+    Select { condition, then: Scalar(value), otherwise: others }
 }
 
 /// `start`, `start + step` and so on, in row-major order, for as many elements as the shape has.
@@ -54,11 +69,20 @@ pub fn arange<T: Number, D: Backend, S: Shape>(
     start: T,
     step: T,
 ) -> Expr<impl Node<Elem = T> + '_, D, S> {
-    Expr::new(Cast::new(progression::<T, _>(numbers(device, shape), cast(start), cast(step))))
+    let (index, first) = (numbers(device, shape), cast::<T, T::Wide>(start));
+    // From a huge start, an element may fit although its distance does not. No integer is so large.
+    let is_huge = cast::<_, f32>(combine::<ops::Abs, _>(first, first)) > 1e25;
+    let (down, up) = if is_huge { (cast(0.5f32), cast(2u8)) } else { (one(), one()) };
+    let scaled = |x| combine::<ops::Scale, T::Wide>(x, down);
+    let values = progression(index, [scaled(first), scaled(cast(step)), up]);
+    Expr::new(pinned(index, 0, start, Cast::new(values)))
 }
 
 /// Evenly spaced values in row-major order, whose first is `start` and whose last is `end`. A
 /// single element is `start`.
+///
+/// They never turn back or pass an end. An infinite end is the limit of large ones: 0 to ∞ gives
+/// 0, ∞, ∞, and -∞ to ∞ gives -∞, 0, ∞.
 #[inline(always)]
 pub fn linspace<T: Float, D: Backend, S: Shape>(
     device: &D,
@@ -68,13 +92,30 @@ pub fn linspace<T: Float, D: Backend, S: Shape>(
 ) -> Expr<impl Node<Elem = T> + '_, D, S> {
     let (index, (rows, cols)) = (numbers(device, shape), shape.dims());
     let steps = rows.saturating_mul(cols).max(2) as u64 - 1;
-    // The span of two finite ends may overflow, but half of it cannot.
-    let factor = if (end - start).is_finite() { 1.0 } else { 2.0 };
-    let [first, last] = [start, end].map(|x| cast::<T, f64>(x) / factor);
-    let scaled = progression::<T, _>(index, cast(first), cast((last - first) / steps as f64));
-    let otherwise = Cast::new(Binary::<ops::Mul, _, _>::new(scaled, Scalar(cast(factor))));
-    let condition = Test::<ops::Equal, _, _>::new(index, Scalar(steps));
-    Expr::new(Select { condition, then: Scalar(end), otherwise })
+    let (first, last): (T::Compute, T::Compute) = (cast(start), cast(end));
+    let values = progression(index, spacing(first, last, steps));
+    // Rounding the step may carry the last few past the end.
+    let (low, high) = if first < last { (first, last) } else { (last, first) };
+    let within = Cast::new(Ternary::<ops::Limit, _, _, _>::new(values, Scalar(low), Scalar(high)));
+    Expr::new(pinned(index, 0, start, pinned(index, steps, end, within)))
+}
+
+/// The [`progression`] that goes from `start` to `end` in that many steps.
+#[inline(always)]
+fn spacing<F: Native>(start: F, end: F, steps: u64) -> [F; 3] {
+    let largest = start.abs().max(end.abs());
+    if largest.is_infinite() {
+        // Only signs are left. These even numbers overflow by the factor, unless they are zero.
+        let sign = |x: F| if x.is_infinite() { F::of(2.0).copysign(x) } else { x * F::NIL };
+        return [sign(start) * F::of_int(steps), sign(end) - sign(start), F::max_value()];
+    }
+    let factor = match largest {
+        _ if largest > F::two_to(F::BIAS - 2) => F::of(4.0),
+        _ if largest < F::two_to(-F::BIAS / 4) => F::two_to(-F::BIAS / 2),
+        _ => F::one(),
+    };
+    let (first, last) = (start / factor, end / factor);
+    [first, F::of((last.double() - first.double()) / steps as f64), factor]
 }
 
 /// Seeded random numbers as expressions, from the Philox4x32-10 generator.

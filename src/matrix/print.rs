@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::{Matrix, View, ViewMut};
 use crate::device::Backend;
-use crate::element::{Class, Element};
+use crate::element::{Class, Element, Kind, Native, cast, combine, ops};
 use crate::error::Result;
 use crate::region::Region;
 use crate::shape::Shape;
@@ -45,12 +45,36 @@ fn write_element<T: Element>(
     value: T,
     precision: Option<usize>,
 ) -> fmt::Result {
+    if const { matches!(T::KIND, Kind::C32) } {
+        return write_complex::<T, f32>(out, value, precision);
+    } else if const { matches!(T::KIND, Kind::C64) } {
+        return write_complex::<T, f64>(out, value, precision);
+    }
     match (T::KIND.class(), precision) {
-        (Class::Float | Class::Complex, Some(digits)) => write!(out, "{value:.digits$}"),
+        (Class::Float, Some(digits)) => write!(out, "{value:.digits$}"),
         // `Debug` keeps the point and gives very large and small numbers an exponent.
         (Class::Float, None) => write!(out, "{value:?}"),
         _ => write!(out, "{value}"),
     }
+}
+
+/// As `1-0i` or `1e-30+1i`: each part has an exponent where a real number would, but no idle point.
+fn write_complex<T: Element, F: Native + fmt::Display + fmt::LowerExp>(
+    out: &mut impl Write,
+    value: T,
+    precision: Option<usize>,
+) -> fmt::Result {
+    let (re, im): (F, F) = (cast(value), cast(combine::<ops::Im, T>(value, value)));
+    let sign = if im.is_sign_negative() && !im.is_nan() { "-" } else { "+" };
+    for (part, suffix) in [(re, sign), (im.abs(), "i")] {
+        let is_moderate = part == F::NIL || (F::of(1e-4)..F::of(1e16)).contains(&part.abs());
+        match precision {
+            Some(digits) => write!(out, "{part:.digits$}{suffix}")?,
+            None if is_moderate => write!(out, "{part}{suffix}")?,
+            None => write!(out, "{part:e}{suffix}")?,
+        }
+    }
+    Ok(())
 }
 
 fn width_of<T: Element>(value: T, precision: Option<usize>) -> usize {

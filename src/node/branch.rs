@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 use super::{Cursor, Extent, Node, Readable, Step, Visitor, Wide, sealed::Sealed};
-use crate::element::op::{Op, Predicate};
-use crate::element::ops::IsLargeAngle;
+use crate::element::op::{Machine, Op, Predicate};
+use crate::element::ops::{ByScalar, IsLargeAngle, IsLongPower};
 use crate::element::{self, Class, Element, Kind, Repr};
 use crate::error::{Result, refuse};
 
@@ -20,6 +20,10 @@ fn join(a: Extent, b: Extent, mismatch: &'static str) -> Result<Extent> {
 
 const fn takes_angle<O: Op, T: Element>() -> bool {
     matches!(O::ANGLE, Some(class) if class as u8 == T::KIND.class() as u8)
+}
+
+const fn divides_integers<O: Op, T: Element>() -> bool {
+    O::BY_ZERO.is_some() && matches!(T::KIND.class(), Class::Int)
 }
 
 /// Declares a node with operands and a type parameter `X` that only says what it does.
@@ -125,6 +129,11 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
         }
         // SAFETY: the caller's promise covers the operands.
         let (a, b) = unsafe { (self.a.at(cursor, slot), self.b.at(cursor, slot + A::SOURCES)) };
+        if const { divides_integers::<O, A::Elem>() && C::Machine::LONG_LOOPS }
+            && self.b.constant().is_some()
+        {
+            return Repr::apply_op::<ByScalar<O>, C::Machine>([a, b, b]);
+        }
         Repr::apply_op::<O, C::Machine>([a, b, b])
     }
 
@@ -146,7 +155,7 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>, E: Node<Elem = A::Elem>> Node
     type Elem = A::Elem;
     const SOURCES: usize = A::SOURCES + B::SOURCES + E::SOURCES;
     const COST: usize = A::COST + B::COST + E::COST + A::Elem::KIND.cost(O::COST);
-    const ANGLES: bool = A::ANGLES || B::ANGLES || E::ANGLES;
+    const ANGLES: bool = A::ANGLES || B::ANGLES || E::ANGLES || O::EXPONENT;
     const VIEWS: bool = A::VIEWS || B::VIEWS || E::VIEWS;
 
     #[inline(always)]
@@ -167,9 +176,13 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>, E: Node<Elem = A::Elem>> Node
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> A::Elem {
         let (second, third) = (slot + A::SOURCES, slot + A::SOURCES + B::SOURCES);
         // SAFETY: the caller's promise covers the operands.
-        Repr::apply_op::<O, C::Machine>(unsafe {
+        let [a, b, c] = unsafe {
             [self.a.at(cursor, slot), self.b.at(cursor, second), self.c.at(cursor, third)]
-        })
+        };
+        if const { O::EXPONENT } {
+            cursor.note_angle(Repr::apply_predicate::<IsLongPower>([b, b]));
+        }
+        Repr::apply_op::<O, C::Machine>([a, b, c])
     }
 }
 

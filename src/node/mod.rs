@@ -33,7 +33,7 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     #[doc(hidden)]
     const COST: usize;
 
-    /// Whether it has a trigonometric function.
+    /// Whether it has a trigonometric function or a whole power; see [`Machine::ANY_ANGLE`].
     #[doc(hidden)]
     const ANGLES: bool = false;
 

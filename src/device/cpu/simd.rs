@@ -80,6 +80,7 @@ macro_rules! level {
             const FMA: bool = $fma;
             const F16C: bool = $f16c;
             const ANY_ANGLE: bool = false;
+            const LONG_LOOPS: bool = true;
         }
 
         impl $name {

@@ -1,6 +1,8 @@
 //! Complex functions. Each C spelling takes the same steps as the function above it, so division,
 //! magnitude and square root give the same bits on every device.
 
+use num_traits::WrappingSub;
+
 use super::*;
 
 #[inline(always)]
@@ -8,30 +10,69 @@ fn larger_magnitude<F: Native>(x: F, y: F) -> F {
     if x.abs() > y.abs() { x.abs() } else { y.abs() }
 }
 
-/// √(x² + y²), with the squares kept in range by a power of two.
+/// √`squares`(x, y), for magnitudes that a power of two has brought below 4.
 #[inline(always)]
-pub fn hypot<F: Native>(x: F, y: F) -> F {
-    let larger = larger_magnitude(x, y);
-    let (big, small) = (F::two_to(F::BIAS * 2 / 5), F::two_to(-F::BIAS * 2 / 5));
-    let (down, up) = if larger > big {
-        (small * small, big * big)
-    } else if larger < small {
-        (big * big, small * small)
-    } else {
-        (F::one(), F::one())
-    };
-    let (a, b) = (x * down, y * down);
-    let length = (a * a + b * b).sqrt() * up;
+fn root_of<F: Native>(x: F, y: F, squares: impl FnOnce(F, F) -> F) -> F {
+    let larger = limit(larger_magnitude(x, y), F::two_to(1 - F::BIAS), F::two_to(F::BIAS - 1));
+    let up = larger.word() & F::infinity().word();
+    let down = F::of_word(F::two_to(F::BIAS).word().wrapping_sub(&up));
+    let length = squares(x.abs() * down, y.abs() * down).sqrt() * F::of_word(up);
     if x.is_infinite() | y.is_infinite() { F::infinity() } else { length }
 }
 
-pub const COMPLEX_ABS: &str = "
-    $R larger = fabs(a.re) > fabs(a.im) ? fabs(a.re) : fabs(a.im);
-    $R big = two_to_$R(BIAS_$R * 2 / 5), small = two_to_$R(-BIAS_$R * 2 / 5);
-    $R down = larger > big ? small * small : larger < small ? big * big : 1;
-    $R up = larger > big ? big * big : larger < small ? small * small : 1;
-    $R x = a.re * down, y = a.im * down;
-    return make_$T(fabs(a.re) == INF_$R || fabs(a.im) == INF_$R ? INF_$R : sqrt(x * x + y * y) * up, 0);";
+/// √(x² + y²). The squares of the leading digits add up with no rounding, so the sum is all but
+/// correctly rounded, and a root that `F` can hold is exact.
+#[inline(always)]
+pub fn hypot<F: Native>(x: F, y: F) -> F {
+    root_of(
+        x,
+        y,
+        #[inline(always)]
+        |a, b| {
+            let grid = F::either(24_576.0, 402_653_184.0);
+            let (p, q) = (a + grid - grid, b + grid - grid);
+            (p * p + q * q) + ((a - p) * (a + p) + (b - q) * (b + q))
+        },
+    )
+}
+
+/// [`hypot`] with last bits that depend on the machine. Of a² + b² and 2ab + (a - b)², it takes the
+/// form whose second term, the only one that is rounded, is the smaller.
+#[inline(always)]
+pub fn quick_hypot<F: Native, M: Machine>(x: F, y: F) -> F {
+    if !M::FMA {
+        return hypot(x, y);
+    }
+    root_of(
+        x,
+        y,
+        #[inline(always)]
+        |a, b| {
+            let (long, short) = (if a > b { a } else { b }, if b < a { b } else { a });
+            let (gap, twice) = (long - short, short + short);
+            let second = if short < gap { short } else { gap };
+            long.mul_add(if twice > long { twice } else { long }, second * second)
+        },
+    )
+}
+
+/// The C for [`hypot`] of two values, with the result put between `$before` and `$after`.
+macro_rules! hypot_in_c {
+    ($x:literal, $y:literal, $before:literal, $after:literal) => {
+        concat!("
+    $R x = fabs(", $x, "), y = fabs(", $y, "), larger = x > y ? x : y;
+    $R least = two_to_$R(1 - BIAS_$R), most = two_to_$R(BIAS_$R - 1);
+    $R up = from_bits_$R(bits_$R(larger < least ? least : larger > most ? most : larger) & bits_$R(INF_$R));
+    $R down = from_bits_$R(bits_$R(two_to_$R(BIAS_$R)) - bits_$R(up));
+    $R u = x * down, v = y * down, grid = sizeof(x) == 4 ? 24576 : 402653184;
+    $R p = u + grid - grid, q = v + grid - grid;
+    $R root = sqrt((p * p + q * q) + ((u - p) * (u + p) + (v - q) * (v + q))) * up;
+    return ", $before, "(x == INF_$R) | (y == INF_$R) ? INF_$R : root", $after, ";")
+    };
+}
+
+pub const HYPOT: &str = hypot_in_c!("a", "b", "", "");
+pub const COMPLEX_ABS: &str = hypot_in_c!("a.re", "a.im", "make_$T(", ", 0)");
 
 /// A power of two that moves `z` away from overflow and from the subnormals.
 #[inline(always)]

@@ -29,6 +29,13 @@ impl<F: Native> Double<F> {
         Self::new(hi, (a - (hi - from_b)) + (b - from_b))
     }
 
+    /// [`Self::sum`] in half of the steps, where `a` is zero or the larger.
+    #[inline(always)]
+    pub fn ordered_sum(a: F, b: F) -> Self {
+        let hi = a + b;
+        Self::new(hi, b - (hi - a))
+    }
+
     /// `a * b`, exactly unless it is near either end of the range.
     #[inline(always)]
     pub fn product<M: Machine>(a: F, b: F) -> Self {
@@ -43,6 +50,13 @@ impl<F: Native> Double<F> {
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
         let sum = Self::sum(self.hi, other.hi);
+        Self::new(sum.hi, sum.lo + (self.lo + other.lo))
+    }
+
+    /// [`Self::plus`], where `self` is zero or the larger.
+    #[inline(always)]
+    pub fn plus_smaller(self, other: Self) -> Self {
+        let sum = Self::ordered_sum(self.hi, other.hi);
         Self::new(sum.hi, sum.lo + (self.lo + other.lo))
     }
 

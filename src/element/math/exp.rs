@@ -4,10 +4,10 @@ use num_traits::{WrappingAdd, WrappingSub};
 
 use super::*;
 
-/// e^r - 1 for |r| ≤ ln(2)/2.
+/// (e^r - 1 - r) / r² for |r| ≤ ln(2)/2.
 #[inline(always)]
-fn exp_m1_near_zero<F: Native, M: Machine>(r: F) -> F {
-    let tail = polynomial!(
+fn tail<F: Native, M: Machine>(r: F) -> F {
+    polynomial!(
         r,
         [0.001392625, 0.008363233, 0.041666552, 0.16666576, 0.5],
         [
@@ -22,8 +22,13 @@ fn exp_m1_near_zero<F: Native, M: Machine>(r: F) -> F {
             0.16666666666666669,
             0.5000000000000001
         ]
-    );
-    mla::<F, M>(tail, r * r, r)
+    )
+}
+
+/// e^r - 1 for |r| ≤ ln(2)/2.
+#[inline(always)]
+fn exp_m1_near_zero<F: Native, M: Machine>(r: F) -> F {
+    mla::<F, M>(tail::<F, M>(r), r * r, r)
 }
 
 /// `value` × 2^n, where `rounded` is n + [`rounder`]. It goes by two halves of n, so that a
@@ -59,6 +64,20 @@ pub(super) fn exp_parts<F: Native, M: Machine>(x: Double<F>) -> (Double<F>, F) {
     let (rounded, r) = reduce::<F, M>(within);
     let r = if within == x.hi { r + x.lo } else { r };
     (Double::sum(F::one(), exp_m1_near_zero::<F, M>(r)), rounded)
+}
+
+/// e^x for an argument with extra precision. The errors before the last sum stay below half a last
+/// place, so a result that `F` can hold is exact.
+#[inline(always)]
+pub(super) fn exp_double<F: Native, M: Machine>(x: Double<F>) -> F {
+    let within = limit(x.hi, F::either(-105.0, -746.0), F::either(90.0, 711.0));
+    let rounded = mla::<F, M>(within, F::LOG2_E(), rounder());
+    let (n, (head, rest)) = (rounded - rounder(), ln_2::<F>());
+    let exact = mla::<F, M>(n, -head, within);
+    let small =
+        mla::<F, M>(n, -rest, core::hint::select_unpredictable(within == x.hi, x.lo, F::NIL));
+    let (r, first) = (exact + small, Double::ordered_sum(F::one(), exact));
+    scale(first.hi + mla::<F, M>(tail::<F, M>(r), r * r, first.lo + small), rounded)
 }
 
 #[inline(always)]

@@ -122,7 +122,7 @@ pub fn atanh<F: Native, M: Machine>(x: F) -> F {
 #[inline(always)]
 pub(super) fn ln_double<F: Native, M: Machine>(x: F) -> Double<F> {
     let (k, f) = split(x);
-    let s = Double::sum(f, F::of(2.0)).dividing::<M>(f);
+    let s = Double::ordered_sum(F::of(2.0), f).dividing::<M>(f);
     let z = s.times::<M>(s);
     // The Taylor series of 2 atanh(s), after its first two terms.
     let tail = polynomial!(
@@ -142,10 +142,11 @@ pub(super) fn ln_double<F: Native, M: Machine>(x: F) -> Double<F> {
             0.4
         ]
     );
-    let factor =
-        Double::constant(2.0 / 3.0, 3.700743415417188e-17).plus(Double::new(z.hi * tail, F::NIL));
-    let series = Double::new(s.hi + s.hi, s.lo + s.lo).plus(z.times::<M>(s).times::<M>(factor));
+    let factor = Double::constant(2.0 / 3.0, 3.700743415417188e-17)
+        .plus_smaller(Double::new(z.hi * tail, F::NIL));
+    let series =
+        Double::new(s.hi + s.hi, s.lo + s.lo).plus_smaller(z.times::<M>(s).times::<M>(factor));
     let (head, rest) = ln_2::<F>();
-    let total = Double::sum(k * head, k * rest).plus(series);
+    let total = Double::ordered_sum(k * head, k * rest).plus_smaller(series);
     Double::new(or_special(x, total.hi), total.lo + k * F::either(1.646595e-12, 0.0))
 }

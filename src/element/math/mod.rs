@@ -7,6 +7,7 @@
 mod complex;
 mod double;
 mod exp;
+mod integer;
 mod log;
 mod normal;
 mod power;
@@ -14,6 +15,7 @@ mod trig;
 
 pub use complex::*;
 pub use exp::*;
+pub use integer::*;
 pub use log::*;
 pub use normal::*;
 pub use power::*;
@@ -22,7 +24,7 @@ pub use trig::*;
 use double::Double;
 
 use super::op::Machine;
-use super::{Native, Pair, Repr};
+use super::{Int, Native, Pair, Repr};
 
 /// `a * b + c`, fused where that is faster.
 #[inline(always)]
@@ -59,7 +61,7 @@ fn ln_2<F: Native>() -> (F, F) {
 
 /// Limits `x` to `low..=high`, and keeps NaN.
 #[inline(always)]
-fn limit<F: Native>(x: F, low: F, high: F) -> F {
+pub fn limit<F: Native>(x: F, low: F, high: F) -> F {
     let x = if x < low { low } else { x };
     if x > high { high } else { x }
 }

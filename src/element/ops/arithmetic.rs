@@ -25,7 +25,7 @@ operations! {
 
     Op Div "div", cost 8, mismatch "cannot divide a {}×{} matrix by a {}×{} matrix; to repeat a row or a column use broadcast",
         by_zero "cannot divide integers by the scalar 0", uses Headroom {
-        int(a, b) => if b == I::NIL { b } else if is_minus_one(b) { a.wrapping_neg() } else { quotient(a, b) },
+        int(a, b) => if b == I::NIL { b } else if is_minus_one(b) { a.wrapping_neg() } else { math::quotient(a, b) },
             "b == 0 ? b : MIN_$T < 0 && b == ($T)-1 ? ($T)(0 - ($U)a) : ($T)(a / b)";
         float(a, b) => a / b, "a / b";
         complex(a, b) => math::complex_div(a, b), math::COMPLEX_DIV;
@@ -33,7 +33,7 @@ operations! {
 
     Op Rem "rem", cost 60, mismatch "cannot take the remainder of a {}×{} matrix by a {}×{} matrix",
         by_zero "cannot take the remainder of integers by the scalar 0" {
-        int(a, b) => if b == I::NIL || is_minus_one(b) { I::NIL } else { a.wrapping_sub(&quotient(a, b).wrapping_mul(&b)) },
+        int(a, b) => if b == I::NIL || is_minus_one(b) { I::NIL } else { a.wrapping_sub(&math::quotient(a, b).wrapping_mul(&b)) },
             "b == 0 || (MIN_$T < 0 && b == ($T)-1) ? ($T)0 : ($T)(a % b)";
         float(a, b) => a % b, "fmod(a, b)";
     }
@@ -49,23 +49,20 @@ operations! {
     }
 }
 
-/// `a / b`, where `b` is neither 0 nor -1.
-///
-/// No SIMD divides integers, but floats do it exactly for up to 32 bits: half a unit more than
-/// `|a|`, over `|b|`, is at least `0.5/|b|` from a whole number, and two roundings move it by far
-/// less. The reciprocal of a scalar moves out of the loop.
-#[inline(always)]
-fn quotient<I: Int>(a: I, b: I) -> I {
+/// [`Div`] or [`Rem`] of integers, for a divisor other than 0 that is the same throughout a loop.
+#[derive(Clone, Copy, Debug)]
+pub struct ByScalar<O>(core::marker::PhantomData<O>);
+
+impl<O: Op> Described for ByScalar<O> {
+    const SPEC: &'static Spec = O::SPEC;
+    const COST: usize = O::COST;
+}
+
+impl<O: Op> Op for ByScalar<O> {
     #[inline(always)]
-    fn by_floats<I: Int, F: Native>(a: I, b: I) -> I {
-        let (a, b) = (F::of_int(a), F::of_int(b));
-        I::of_native((a + F::of(0.5).copysign(a)) * (F::one() / b))
-    }
-    match size_of::<I>() {
-        _ if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) => a / b,
-        1 | 2 => by_floats::<I, f32>(a, b),
-        4 => by_floats::<I, f64>(a, b),
-        _ => a / b,
+    fn int<I: Int>([a, b, _]: [I; 3]) -> I {
+        let (quotient, remainder) = math::divide_by_scalar(a, b);
+        if const { matches!(O::SPEC.name.as_bytes(), b"rem") } { remainder } else { quotient }
     }
 }
 

@@ -44,6 +44,11 @@ operations! {
         int(a, b) => a.max(b), "a > b ? a : b";
         float(a, b) => -minimum(-a, -b), "-minimum_$T(-a, -b)";
     }
+
+    /// A quicker `clamp`, for which zeros are alike and a NaN is no limit.
+    Op Limit "limit", cost 2 {
+        float(a, b, c) => math::limit(a, b, c), "a < b ? b : a > c ? c : a";
+    }
 }
 
 /// The two selections differ only for zeros and NaN. Joining their bits then gives -0 and NaN.

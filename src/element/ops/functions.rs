@@ -45,7 +45,7 @@ macro_rules! for_each_function {
             #[doc(alias = "log1p")]
             unary ln_1p: Float => Op Ln1p, cost 40 { float(a) => math::ln_1p::<F, M>(a), "log1p(a)"; }
             /// The cube root.
-            unary cbrt: Float => Op Cbrt, cost 60 { float(a) => math::cbrt::<F, M>(a), "cbrt(a)"; }
+            unary cbrt: Float => Op Cbrt, cost 60 { float(a) => math::cbrt::<F, M>(a), math::CBRT; }
             /// `1 / x`, correctly rounded.
             #[doc(alias = "reciprocal")]
             unary recip: Float => Op Recip, cost 8 { float(a) => F::one() / a, "1 / a"; }
@@ -103,16 +103,26 @@ macro_rules! for_each_function {
             unary softplus: Float => Op Softplus, cost 60 { float(a) => math::softplus::<F, M>(a), "log1p(exp(-fabs(a))) + (a > 0 ? a : 0)"; }
             /// `x * (1 + erf(x / √2)) / 2`, accurate for negative `x` too.
             unary gelu: Float => Op Gelu, cost 90 { float(a) => math::gelu::<F, M>(a), math::GELU; }
-            /// `self` to the power of `other`.
+            /// `self` to the power of `other`. A result that the type can hold is exact.
             #[doc(alias = "power")]
-            binary powf: Float => Op Powf, cost 130 { float(a, b) => math::pow::<F, M>(a, b, F::NIL), "pow(a, b)"; }
+            binary powf: Float => Op Powf, cost 130 { float(a, b) => math::pow::<F, M>(a, b, F::NIL), math::POW; }
             /// `sqrt(self² + other²)`, with no overflow on the way.
-            binary hypot: Float => Op Hypot, cost 25 { float(a, b) => math::hypot(a, b), "hypot(a, b)"; }
+            binary hypot: Float => Op Hypot, cost 25 { float(a, b) => math::quick_hypot::<F, M>(a, b), math::HYPOT; }
             /// The angle of the point (`other`, `self`), in -π..=π.
             #[doc(alias = "arctan2")]
             binary atan2: Float => Op Atan2, cost 40 { float(a, b) => math::atan2::<F, M>(a, b), "atan2(a, b)"; }
             /// The magnitude of `self` with the sign of `other`.
             binary copysign: Float => Op Copysign, cost 2 { float(a, b) => a.copysign(b), "copysign(a, b)"; }
+            /// `self + other`, or the nearer end of the type's range if that does not fit.
+            binary saturating_add: Integer => Op SaturatingAdd, cost 3 {
+                int(a, b) => a.saturating_add(b), "b > 0 && a > MAX_$T - b ? MAX_$T : b < 0 && a < MIN_$T - b ? MIN_$T : ($T)(a + b)";
+            }
+            /// `self - other`, or the nearer end of the type's range if that does not fit.
+            binary saturating_sub: Integer => Op SaturatingSub, cost 3 {
+                int(a, b) => a.saturating_sub(b), "b < 0 && a > MAX_$T + b ? MAX_$T : b > 0 && a < MIN_$T + b ? MIN_$T : ($T)(a - b)";
+            }
+            /// `self * other`, or the nearer end of the type's range if that does not fit.
+            binary saturating_mul: Integer => Op SaturatingMul, cost 8 { int(a, b) => math::saturating_mul(a, b), math::SATURATING_MUL; }
             /// Whether the element, or either part of it, is NaN.
             #[doc(alias = "isnan")]
             classify is_nan: Inexact => Predicate IsNan, cost 1 {
@@ -139,8 +149,12 @@ for_each_function!(definitions);
 
 operations! {
     /// The exponent comes as two whole numbers of one sign, since an `f32` cannot hold every `i32`.
-    Op Powi "powi", cost 60 {
-        float(a, b, c) => math::powi::<F, M>(a, b, c), "b == 2 ? a * a : c == 0 ? pow(a, b) : pow(a, b) * pow(a, c)";
+    Op Powi "powi", cost 60, exponent true {
+        float(a, b, c) => math::powi::<F, M>(a, b, c), math::POWI;
+    }
+    /// Only hosts ask this; the second operand is not used.
+    Predicate IsLongPower "is_long_power", cost 2 {
+        float(a, _) => math::is_long_power(a), "0";
     }
     /// Only hosts ask this; the second operand is not used.
     Predicate IsLargeAngle "is_large_angle", cost 2 {

@@ -9,8 +9,8 @@ use std::vec::Vec;
 use super::{name, put, range};
 use crate::device::gpu::buffer::check_kind;
 use crate::device::gpu::{Driver, Facts};
+use crate::element::Kind;
 use crate::element::op::Spec;
-use crate::element::{Class, Kind};
 use crate::error::Result;
 
 /// The same results as in `element::half`.
@@ -154,8 +154,7 @@ impl<'a> Library<'a> {
                 let spelling = spec
                     .spelling(kind.class())
                     .expect("the public bounds admit only classes with a spelling");
-                let wrapping =
-                    if kind.class() == Class::Int && kind.size() == 8 { "u64" } else { "u32" };
+                let wrapping = if part.size() == 8 { "u64" } else { "u32" };
                 let suffix = if part == Kind::F32 { "f" } else { "" };
                 spelling
                     .replace("$T", t)
