@@ -37,11 +37,18 @@ const CASES: &[(&str, &str)] = &[
     ("let _: Matrix<f32, Stack, Dim2<7, 7>> = wide.matmul(wide.t())?", "expected `7`, found `2`"),
     ("x.matmul(&x * 2.0)?", "call `.eval()` on an expression first"),
     ("wide.rowwise().sum_into(&mut square)?", "another static size than the reduction's result"),
-    ("wide.inverse()?", "this needs a square matrix"),
     ("x.storage_mut()", "only for devices defined outside fusemat"),
     ("Matrix::<usize>::zeros(&cpu, (1, 1))?", "a matrix cannot hold `usize`"),
     ("x.cast::<Complex<f32>>().cast::<f32>().eval()?", "`.re()`, `.im()` or `.abs()`"),
     ("x *= Complex::new(1.0f32, 0.0)", "cannot be the right side"),
+];
+
+/// Static mismatches of the solvers, whose messages must also show the statement itself.
+const SOLVERS: &[(&str, &str)] = &[
+    ("wide.inverse()?", "this needs a square matrix"),
+    ("wide.t().determinant()?", "this needs a square matrix"),
+    ("wide.cholesky_into(&mut wide.clone())?", "this needs a square matrix"),
+    ("square.solve(wide.t())?", "both sides of a system need as many rows"),
 ];
 
 #[test]
@@ -73,9 +80,11 @@ fn wrong_programs_do_not_compile_and_say_why() {
     assert!(compiled, "the set-up alone must compile:\n{messages}");
     let missed: Vec<String> = CASES
         .iter()
-        .filter_map(|(statement, words)| {
+        .chain(SOLVERS)
+        .filter_map(|case @ (statement, words)| {
             let (compiled, messages) = build(statement);
-            (compiled || !messages.contains(words))
+            let is_unplaced = SOLVERS.contains(case) && !messages.contains(statement);
+            (compiled || is_unplaced || !messages.contains(words))
                 .then(|| format!("`{statement}` should say {words:?}:\n{messages}"))
         })
         .collect();

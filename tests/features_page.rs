@@ -65,7 +65,7 @@ fn the_support_table_says_what_compiles() {
         "`matmul`, `gemm`": matmul(m) with m;
         "copies between devices": to_device(&Cpu::new()) with m;
         "files": write_npy("") with m;
-        "`solve`, `inverse`, `cholesky`": inverse() with m;
+        "`solve`, `inverse`, `determinant`, `cholesky`": inverse() with m;
         "indexing, slices, `==`, `serde`, `approx`, views of other crates' memory": as_slice() with m;
         "`Copy`, operands by value, `const` construction": to_array() with m;
         "asynchronous transfers, events, raw access": share() with m;

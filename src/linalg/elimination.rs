@@ -1,7 +1,7 @@
 //! Elimination with scaled partial pivoting, in the machine's floats.
 //!
 //! It gives up at a small pivot, which may be a rounding error or an effect of the units, and where
-//! anything may have underflowed. An overflow leaves a result that is not finite.
+//! an underflow may have mattered. An overflow leaves a result that is not finite.
 
 use num_traits::{One, WrappingSub};
 
@@ -55,6 +55,8 @@ pub struct System<'a, F> {
 pub struct Triangular<F> {
     /// Whether an odd number of rows were exchanged.
     pub odd: bool,
+    /// Whether a product may have underflowed.
+    pub underflow: bool,
     /// Any two values of this size can be multiplied, and divided by a pivot, with no underflow.
     floor: F,
 }
@@ -76,8 +78,8 @@ impl<F: Native> System<'_, F> {
         let largest = (0..n).fold(F::NIL, |m, k| larger(m, self.a[k * n + k].abs()));
         // Halving the bits gives about the root of the product with the least normal number.
         let floor = F::of_word(largest.word() >> 1) * F::of(4.0);
-        (largest < F::infinity() && !(any_below(self.a, floor) | any_below(self.b, floor)))
-            .then_some(Triangular { odd, floor })
+        let underflow = any_below(self.a, floor) | any_below(self.b, floor);
+        (largest < F::infinity()).then_some(Triangular { odd, underflow, floor })
     }
 
     /// What was below the pivot stays there, for the test for underflow.
@@ -111,15 +113,18 @@ impl<F: Native> System<'_, F> {
     /// Replaces `b` by the solution.
     #[inline(always)]
     pub fn solve(mut self) -> Option<()> {
-        let Triangular { floor, .. } = self.triangulate()?;
+        let Triangular { floor, mut underflow, .. } = self.triangulate()?;
         let Self { n, a, width, b, .. } = self;
-        let mut underflow = false;
         for k in (0..n).rev() {
             let unknowns = &mut b[k * width..][..width];
             underflow |= any_below(unknowns, floor);
             unknowns.iter_mut().for_each(|x| *x = *x / a[k * n + k]);
             (0..k).for_each(|row| subtract_row(b, width, 0, row, a[row * n + k], k));
         }
-        (!underflow).then_some(())
+        // If all pivots and unknowns are moderate, each equation has a term beside which whatever
+        // underflowed is less than a rounding error. The tails of a Gaussian are like that.
+        let is_moderate = |x: &F| (F::two_to(-F::BIAS / 5)..F::two_to(F::BIAS / 5)).contains(&x.abs());
+        let is_harmless = || (0..n).all(|k| is_moderate(&a[k * n + k])) && b.iter().all(is_moderate);
+        (!underflow || is_harmless()).then_some(())
     }
 }

@@ -132,7 +132,12 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
         if const { divides_integers::<O, A::Elem>() && C::Machine::LONG_LOOPS }
             && self.b.constant().is_some()
         {
-            return Repr::apply_op::<ByScalar<O>, C::Machine>([a, b, b]);
+            // F16C comes with AVX2.
+            return if const { C::Machine::F16C } {
+                Repr::apply_op::<ByScalar<O, true>, C::Machine>([a, b, b])
+            } else {
+                Repr::apply_op::<ByScalar<O, false>, C::Machine>([a, b, b])
+            };
         }
         Repr::apply_op::<O, C::Machine>([a, b, b])
     }

@@ -26,7 +26,7 @@ pub fn quotient<I: Int>(a: I, b: I) -> I {
 /// The quotient and the remainder, for a `b` other than 0 that is the same throughout a loop. The
 /// compiler moves all that depends only on `b` out of the loop, which leaves shifts and a product.
 #[inline(always)]
-pub fn divide_by_scalar<I: Int>(a: I, b: I) -> (I, I) {
+pub fn divide_by_scalar<I: Int, const WIDE: bool>(a: I, b: I) -> (I, I) {
     let (n, d, one) = (magnitude(a), magnitude(b), I::Unsigned::one());
     // Granlund and Montgomery's method: 1/d, rounded up to one more bit than the type has.
     let (bits, wide) = (8 * size_of::<I>(), d.extend().max(1));
@@ -38,7 +38,7 @@ pub fn divide_by_scalar<I: Int>(a: I, b: I) -> (I, I) {
     let (whole, rest) = if fraction == Repr::NIL {
         (n >> shift, n & d.wrapping_sub(&one))
     } else {
-        let part = high_product(n, fraction.wrapping_add(&one));
+        let part = high_product::<_, WIDE>(n, fraction.wrapping_add(&one));
         let whole = part.wrapping_add(&(n.wrapping_sub(&part) >> 1)) >> shift;
         (whole, n.wrapping_sub(&whole.wrapping_mul(&d)))
     };
@@ -56,14 +56,15 @@ fn with_sign<I: Int>(magnitude: I::Unsigned, sign: I) -> I {
     if sign < I::NIL { value.wrapping_neg() } else { value }
 }
 
-/// The upper half of the product of two unsigned numbers.
+/// The upper half of the product of two unsigned numbers, where vectors are `WIDE` or not.
 #[inline(always)]
-fn high_product<U: Int>(a: U, b: U) -> U {
+fn high_product<U: Int, const WIDE: bool>(a: U, b: U) -> U {
     let (a, b) = (a.extend(), b.extend());
     match size_of::<U>() {
         1 => U::of_int((a as u16 * b as u16) >> 8),
         2 => U::of_int((a as u32 * b as u32) >> 16),
         4 => U::of_int((a * b) >> 32),
+        _ if !WIDE => U::of_int(((u128::from(a) * u128::from(b)) >> 64) as u64),
         _ => {
             // By halves, which vectors can multiply. Halving the middle terms keeps their sum in
             // range, and the compiler from putting the scalar instruction back.

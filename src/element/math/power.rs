@@ -1,5 +1,7 @@
 //! Powers and the cube root.
 
+use core::hint::select_unpredictable;
+
 use super::*;
 
 #[inline(always)]
@@ -21,16 +23,11 @@ fn is_odd<F: Native, M: Machine>(y: F) -> bool {
 #[inline(always)]
 pub fn pow<F: Native, M: Machine>(x: F, y: F, extra: F) -> F {
     let size = exp_double::<F, M>(ln_double::<F, M>(x.abs()).times::<M>(Double::new(y, extra)));
-    let size = if x.abs() == F::one() { F::one() } else { size };
+    // With branches here, the compiler would judge the loop not worth vectorising with SSE2.
+    let size = select_unpredictable((x.abs() == F::one()) | (y == F::NIL), F::one(), size);
     let signed = if is_odd::<F, M>(y) | is_odd::<F, M>(extra) { size.copysign(x) } else { size };
     let no_real_root = (x < F::NIL) & (x > F::neg_infinity()) & !is_whole::<F, M>(y);
-    if y == F::NIL {
-        F::one()
-    } else if no_real_root {
-        F::nan()
-    } else {
-        signed
-    }
+    select_unpredictable(no_real_root, F::nan(), signed)
 }
 
 /// The method of [`pow`], because a vendor's `pow` may miss a result that is exact. Each `_lo` is
@@ -82,7 +79,7 @@ pub fn is_long_power<F: Native>(y: F) -> bool {
 pub fn powi<F: Native, M: Machine>(x: F, y: F, extra: F) -> F {
     let n = i32::of_native(y);
     if !M::ANY_ANGLE {
-        return by_products(x, n);
+        return if n == 2 { x * x } else { by_products(x, n) };
     }
     // The compiler takes one test out of a loop, but seldom more, so the rest are masks.
     if !(if M::FMA { -15..=15 } else { -2..=5 }).contains(&n) {
@@ -97,13 +94,12 @@ pub fn powi<F: Native, M: Machine>(x: F, y: F, extra: F) -> F {
     }
 }
 
-pub const POWI: &str = "
-    if (b == 2) return a * a;
+/// Below 64, which has every exact power but those of 2, the method of [`by_squaring`].
+pub const WHOLE_POWER: &str = "
     if (!(fabs(b) < 64)) return c == 0 ? pow(a, b) : pow(a, b) * pow(a, c);
     $T base = b < 0 ? 1 / a : a, hi = 1, lo = 0;
     i32 count = (i32)fabs(b);
-    if (b >= -2 && b <= 5) return (count & 1 ? base : 1) * (count & 2 ? base * base : 1) * (count & 4 ? base * base * (base * base) : 1);
-    for (i32 bit = 32; bit > 0; bit /= 2) {
+    for (i32 bit = 1 << (63 - (i32)leading_zeros((u64)count | 1)); bit > 0; bit /= 2) {
         $T square = hi * hi, lost = fma(hi + hi, lo, fma(hi, hi, -square)), factor = count & bit ? base : 1;
         hi = square * factor;
         lo = fma(lost, factor, fma(square, factor, -hi));

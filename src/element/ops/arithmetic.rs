@@ -50,18 +50,19 @@ operations! {
 }
 
 /// [`Div`] or [`Rem`] of integers, for a divisor other than 0 that is the same throughout a loop.
+/// `WIDE` vectors have more than 16 bytes.
 #[derive(Clone, Copy, Debug)]
-pub struct ByScalar<O>(core::marker::PhantomData<O>);
+pub struct ByScalar<O, const WIDE: bool>(core::marker::PhantomData<O>);
 
-impl<O: Op> Described for ByScalar<O> {
+impl<O: Op, const WIDE: bool> Described for ByScalar<O, WIDE> {
     const SPEC: &'static Spec = O::SPEC;
     const COST: usize = O::COST;
 }
 
-impl<O: Op> Op for ByScalar<O> {
+impl<O: Op, const WIDE: bool> Op for ByScalar<O, WIDE> {
     #[inline(always)]
     fn int<I: Int>([a, b, _]: [I; 3]) -> I {
-        let (quotient, remainder) = math::divide_by_scalar(a, b);
+        let (quotient, remainder) = math::divide_by_scalar::<I, WIDE>(a, b);
         if const { matches!(O::SPEC.name.as_bytes(), b"rem") } { remainder } else { quotient }
     }
 }
