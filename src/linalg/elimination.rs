@@ -123,8 +123,10 @@ impl<F: Native> System<'_, F> {
         }
         // If all pivots and unknowns are moderate, each equation has a term beside which whatever
         // underflowed is less than a rounding error. The tails of a Gaussian are like that.
-        let is_moderate = |x: &F| (F::two_to(-F::BIAS / 5)..F::two_to(F::BIAS / 5)).contains(&x.abs());
-        let is_harmless = || (0..n).all(|k| is_moderate(&a[k * n + k])) && b.iter().all(is_moderate);
+        let is_moderate =
+            |x: &F| (F::two_to(-F::BIAS / 5)..F::two_to(F::BIAS / 5)).contains(&x.abs());
+        let is_harmless =
+            || (0..n).all(|k| is_moderate(&a[k * n + k])) && b.iter().all(is_moderate);
         (!underflow || is_harmless()).then_some(())
     }
 }

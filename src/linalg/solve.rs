@@ -154,7 +154,9 @@ fn determinant<T: Float, D: Host, S: Shape>(a: View<'_, T, D, S>) -> Result<T> {
     let wide = wide.as_mut_slice();
     let mut weights = column(a)?;
     let mut system = System { n, a: wide, width: 0, b: &mut [], weights: weights.as_mut_slice() };
-    let Some(triangular) = system.triangulate().filter(|found| !found.underflow) else { return careful::determinant(a) };
+    let Some(triangular) = system.triangulate().filter(|found| !found.underflow) else {
+        return careful::determinant(a);
+    };
     let sign = Unbounded::new(Repr::of_int(if triangular.odd { -1 } else { 1 }));
     Ok(cast((0..n).fold(sign, |product, k| product * Unbounded::new(wide[k * n + k])).rounded()))
 }

@@ -95,7 +95,8 @@ pub fn powi<F: Native, M: Machine>(x: F, y: F, extra: F) -> F {
 }
 
 /// Below 64, which has every exact power but those of 2, the method of [`by_squaring`].
-pub const WHOLE_POWER: &str = "
+pub const POWI: &str = "
+    if (b == 2) return a * a;
     if (!(fabs(b) < 64)) return c == 0 ? pow(a, b) : pow(a, b) * pow(a, c);
     $T base = b < 0 ? 1 / a : a, hi = 1, lo = 0;
     i32 count = (i32)fabs(b);

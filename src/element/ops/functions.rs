@@ -149,13 +149,8 @@ for_each_function!(definitions);
 
 operations! {
     /// The exponent comes as two whole numbers of one sign, since an `f32` cannot hold every `i32`.
-    Op Powi "powi", cost 60, exponent true, uses WholePower {
-        float(a, b, c) => math::powi::<F, M>(a, b, c), "b == 2 ? a * a : whole_power_$T(a, b, c)";
-    }
-    /// The rest of [`Powi`], apart so that a driver inlines the test for a square.
-    #[allow(dead_code)]
-    Op WholePower "whole_power", cost 60 {
-        float(a, b, c) => math::powi::<F, M>(a, b, c), math::WHOLE_POWER;
+    Op Powi "powi", cost 60, exponent true {
+        float(a, b, c) => math::powi::<F, M>(a, b, c), math::POWI;
     }
     /// Only hosts ask this; the second operand is not used.
     Predicate IsLongPower "is_long_power", cost 2 {
