@@ -59,11 +59,13 @@ fn fill<T: Element>(
     }
 }
 
+type Column<S> = (<S as Shape>::Rows, Const<1>);
+
 /// Room for one value for each row.
 #[inline(always)]
 fn column<T: Float, D: Host, S: Shape>(
     a: View<'_, T, D, S>,
-) -> Result<Matrix<T::Compute, D, (S::Rows, Const<1>)>> {
+) -> Result<Matrix<T::Compute, D, Column<S>>> {
     Matrix::from_fn(a.device(), sealed::Shape::of_dims((a.dims().0, 1)), |_, _| Repr::NIL)
 }
 

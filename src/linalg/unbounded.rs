@@ -48,6 +48,12 @@ impl<F: Native> Unbounded<F> {
         Self::normalised(self.fraction, self.exponent + shift)
     }
 
+    /// Its fraction for an `exponent` that is no smaller, as far as that can change a sum's rounding.
+    #[inline]
+    fn fraction_at(self, exponent: i32) -> F {
+        self.fraction * F::two_to((self.exponent - exponent).max(-64))
+    }
+
     #[inline]
     pub fn is_zero(self) -> bool {
         self.fraction == F::NIL
@@ -66,9 +72,7 @@ impl<F: Native> Add for Unbounded<F> {
     #[inline]
     fn add(self, other: Self) -> Self {
         let exponent = self.exponent.max(other.exponent);
-        // Further down than this, a term cannot change how the other one rounds.
-        let aligned = |x: Self| x.fraction * F::two_to((x.exponent - exponent).max(-64));
-        Self::normalised(aligned(self) + aligned(other), exponent)
+        Self::normalised(self.fraction_at(exponent) + other.fraction_at(exponent), exponent)
     }
 }
 

@@ -135,6 +135,13 @@ fn right_triangles_have_exact_sides<D: Backend>(device: &D) -> Result<()> {
         check::<T, D>(device, "hypot", draw, |x, y| x.hypot(y).eval())
     }
     each!(of(device): f32 f64);
+    #[cfg(feature = "complex")]
+    {
+        let legs = |n: usize| Complex::new((3001 * 3001 - n * n) as f32, (2 * 3001 * n) as f32);
+        let lengths =
+            row(device, std::array::from_fn::<_, 2700, _>(legs)).abs().eval()?.to_vec()?;
+        assert!(lengths.into_iter().eq((0..2700).map(|n| (3001 * 3001 + n * n) as f32)));
+    }
     Ok(())
 }
 
