@@ -5,7 +5,7 @@
 //! changes, and unless all products stay within the normal numbers.
 
 use super::elimination::any_below;
-use super::quad::Quad;
+use super::quad::{Quad, is_below};
 use crate::device::Host;
 use crate::element::{Float, Native, cast};
 use crate::matrix::View;
@@ -15,7 +15,7 @@ use crate::shape::Shape;
 pub const LARGEST: usize = 4;
 
 /// How many times the determinant a term of its expansion may be, with no signs counted.
-const CANCELLATION: f64 = 16.0;
+const CANCELLATION: f64 = 128.0;
 
 /// The determinant of a square matrix, whose `inverse` is written too.
 #[inline(always)]
@@ -57,7 +57,7 @@ fn is_sound<F: Native, const N: usize>(n: i32, elements: [Quad<F>; N], slack: Qu
     // Each condition is a margin that must be above the floor, so that one comparison tests all.
     let margin = slack.min(ceiling - sum);
     let least = elements.iter().fold(margin, |least, some| some.abs().step_down().min(least));
-    floor.less(least) == 0b1111
+    is_below(floor, least)
 }
 
 #[inline(always)]
@@ -106,8 +106,8 @@ fn invert_3<T: Float<Compute = F>, F: Native>(a: &[T], inverse: &mut [T]) -> Opt
     // A cross product that starts with its last part takes only one turn of each row.
     let cross = |p: usize, q: usize| rows[p] * turn(q) - turn(p) * rows[q];
     let (first, x) = (rows[0].pick([2, 0, 1, 3]), cross(1, 2));
-    let terms = first * x;
-    let determinant = (terms + terms.pick([1; 4]) + terms.pick([2; 4])).pick([0; 4]);
+    let Quad(terms) = first * x;
+    let determinant = Quad::splat(terms[0] + terms[1] + terms[2]);
     let sizes = first.abs() * ((rows[1] * turn(2)).abs() + (turn(1) * rows[2]).abs());
     let limits =
         Quad([F::of(CANCELLATION), F::of(CANCELLATION), F::of(CANCELLATION), F::max_value()]);

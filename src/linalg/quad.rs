@@ -1,8 +1,6 @@
-//! Four floats that are computed alike, which is what one vector register holds.
+//! Four floats that are computed alike, in one or two vector registers.
 
 use core::ops::{Add, Div, Mul, Sub};
-
-use num_traits::{One, WrappingSub};
 
 use crate::element::{Native, Repr, cast};
 
@@ -14,25 +12,48 @@ cfg_if::cfg_if! {
         use core::arch::x86_64::*;
         use core::mem::transmute_copy;
 
-        /// The first form for `f32`, else the second. Left to itself, the compiler vectorises only
-        /// parts of code with this many shuffles.
-        macro_rules! either {
-            (|$($quad:ident),+| $sse:expr, $portable:expr) => {
-                if F::SINGLE {
-                    // SAFETY: the target has SSE2. Four `f32` and a register have one size, and any
-                    // bits are valid for both. A result of another type is copied as itself.
-                    unsafe {
-                        $(let $quad = transmute_copy(&$quad);)+
-                        transmute_copy(&$sse)
+        /// Computes each lane of two quads by the intrinsic for `f32` or that for `f64`. Left to
+        /// itself, the compiler vectorises only parts of code with this many shuffles.
+        macro_rules! lanes {
+            ($a:expr, $b:expr, $single:ident, $double:ident, $_portable:expr) => {{
+                let (a, b): (Quad<F>, Quad<F>) = ($a, $b);
+                // SAFETY: the target has SSE2. Four `f32` are one register and four `f64` are two,
+                // and any bits are valid for each.
+                unsafe {
+                    if F::SINGLE {
+                        transmute_copy(&$single(transmute_copy(&a), transmute_copy(&b)))
+                    } else {
+                        let ([p, q], [r, s]) = (transmute_copy(&a), transmute_copy(&b));
+                        transmute_copy(&[$double(p, r), $double(q, s)])
                     }
-                } else {
-                    $portable
                 }
-            };
+            }};
+        }
+
+        /// Whether each lane of `a` is less than `b`'s.
+        #[inline(always)]
+        pub fn is_below<F: Native>(a: Quad<F>, b: Quad<F>) -> bool {
+            let masks: Quad<F> = lanes!(a, b, _mm_cmplt_ps, _mm_cmplt_pd, ());
+            // SAFETY: as above.
+            unsafe {
+                if F::SINGLE {
+                    return _mm_movemask_ps(transmute_copy(&masks)) == 0b1111;
+                }
+                let [low, high] = transmute_copy(&masks);
+                _mm_movemask_pd(_mm_and_pd(low, high)) == 0b11
+            }
         }
     } else {
-        macro_rules! either {
-            (|$($quad:ident),+| $sse:expr, $portable:expr) => { $portable };
+        /// Whether each lane of `a` is less than `b`'s.
+        #[inline(always)]
+        pub fn is_below<F: Native>(a: Quad<F>, b: Quad<F>) -> bool {
+            (0..4).fold(true, |all, lane| all & (a.0[lane] < b.0[lane]))
+        }
+
+        macro_rules! lanes {
+            ($a:expr, $b:expr, $_single:ident, $_double:ident, $portable:expr) => {
+                Quad(core::array::from_fn(|lane| ($portable)($a.0[lane], $b.0[lane])))
+            };
         }
     }
 }
@@ -68,56 +89,39 @@ impl<F: Native> Quad<F> {
     }
 
     #[inline(always)]
-    fn zip(self, Self(b): Self, f: impl Fn(F, F) -> F) -> Self {
-        let Self(a) = self;
-        Self([f(a[0], b[0]), f(a[1], b[1]), f(a[2], b[2]), f(a[3], b[3])])
-    }
-
-    #[inline(always)]
     pub fn abs(self) -> Self {
-        let a = self;
-        either!(|a| _mm_andnot_ps(_mm_set1_ps(-0.0), a), a.zip(a, |a, _| a.abs()))
+        lanes!(Self::splat(-F::NIL), self, _mm_andnot_ps, _mm_andnot_pd, |_, x: F| x.abs())
     }
 
     /// The smaller of each pair, or `b`'s if either is NaN.
     #[inline(always)]
     pub fn min(self, b: Self) -> Self {
-        let a = self;
-        either!(|a, b| _mm_min_ps(a, b), a.zip(b, |a, b| if a < b { a } else { b }))
+        lanes!(self, b, _mm_min_ps, _mm_min_pd, |a, b| if a < b { a } else { b })
     }
 
     /// The next smaller magnitudes, and NaN for zeros.
     #[inline(always)]
     pub fn step_down(self) -> Self {
-        let a = self;
-        either!(
-            |a| _mm_sub_epi32(a, _mm_set1_epi32(1)),
-            a.zip(a, |a, _| F::of_word(a.word().wrapping_sub(&F::Word::one())))
-        )
-    }
-
-    /// A bit for each lane that is less than `b`'s.
-    #[inline(always)]
-    pub fn less(self, b: Self) -> i32 {
-        let a = self;
-        either!(
-            |a, b| _mm_movemask_ps(_mm_cmplt_ps(a, b)),
-            (0..4).fold(0, |bits, lane| bits | i32::from(a.0[lane] < b.0[lane]) << lane)
-        )
+        let all_ones = Self::splat(F::of_word(!F::Word::NIL));
+        lanes!(self, all_ones, _mm_add_epi32, _mm_add_epi64, |a: F, b: F| {
+            F::of_word(num_traits::WrappingAdd::wrapping_add(&a.word(), &b.word()))
+        })
     }
 }
 
 macro_rules! operators {
-    ($($trait:ident $method:ident $sse:ident),*) => {$(
+    ($($trait:ident $method:ident $single:ident $double:ident),*) => {$(
         impl<F: Native> $trait for Quad<F> {
             type Output = Self;
 
             #[inline(always)]
             fn $method(self, b: Self) -> Self {
-                let a = self;
-                either!(|a, b| $sse(a, b), a.zip(b, F::$method))
+                lanes!(self, b, $single, $double, F::$method)
             }
         }
     )*};
 }
-operators!(Add add _mm_add_ps, Sub sub _mm_sub_ps, Mul mul _mm_mul_ps, Div div _mm_div_ps);
+operators!(
+    Add add _mm_add_ps _mm_add_pd, Sub sub _mm_sub_ps _mm_sub_pd,
+    Mul mul _mm_mul_ps _mm_mul_pd, Div div _mm_div_ps _mm_div_pd
+);
