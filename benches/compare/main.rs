@@ -16,6 +16,7 @@ mod measure;
 mod opencl;
 mod profile;
 mod row;
+mod scalars;
 mod small;
 mod statements;
 mod sweep;
@@ -32,6 +33,7 @@ fn main() {
     layouts::run(foreign);
     tasks::run(foreign);
     limits::run();
+    scalars::run();
     small::run();
     toolbox::run();
     cliffs::run();

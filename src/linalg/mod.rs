@@ -1,6 +1,16 @@
 //! Matrix products on every device, and small dense solvers on the hosts.
+//!
+//! A solver tries up to three methods, quickest first: `cofactors`, `elimination` and `careful`.
+//! The first two give up unless they can vouch for their result, and only the last one refuses.
 
+mod careful;
+mod cholesky;
+mod cofactors;
+mod elimination;
+mod matching;
 mod outer;
 mod product;
+mod quad;
 mod solve;
 mod trace;
+mod unbounded;
