@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 BASELINE = ROOT / ".ci/api.txt"
 # Other crates implement these, so a new required item breaks them too.
-OPEN_TRAITS = {"CloneMatrix", "Custom", "Device", "ScalarAssign", "device::Task"}
+OPEN_TRAITS = {"CloneMatrix", "Custom", "DebugMatrix", "Device", "ScalarAssign", "device::Task"}
 # The tables whose rows become methods: an API line of one, and how src/ spells that row.
 TABLES = {
     r"Elementwise: fn ": r"\b{name}: \w+ => ",  # element-wise functions and comparisons

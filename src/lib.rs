@@ -56,7 +56,7 @@ mod region;
 mod shape;
 
 pub use error::{Error, ErrorKind, Result};
-pub use matrix::CloneMatrix;
+pub use matrix::{CloneMatrix, DebugMatrix};
 pub use ops::AssignOperand;
 #[doc(inline)]
 pub use prelude::*;

@@ -12,8 +12,9 @@ use crate::shape::Shape;
 ///
 /// Another crate can implement it together with [`ScalarAssign`](crate::ScalarAssign), and build
 /// its matrices by [`Matrix::from_storage`](crate::Matrix::from_storage). With
-/// [`CloneMatrix`](crate::CloneMatrix) they also clone, and [`ArrayStorage`](super::ArrayStorage)
-/// holds them without a heap. Everything else needs a [`Backend`].
+/// [`CloneMatrix`](crate::CloneMatrix) and [`DebugMatrix`](crate::DebugMatrix) they also clone and
+/// print, and [`ArrayStorage`](super::ArrayStorage) holds them without a heap. Everything else needs
+/// a [`Backend`].
 pub trait Device: Clone {
     /// What a matrix on this device owns.
     type Storage<T: Element, S: Shape>: Send + Sync;

@@ -27,7 +27,7 @@ type Lines<A, R> =
 /// ```
 ///
 /// # Errors
-/// Those of [`Expr::eval`]; a destination of the wrong size; too few elements where it says so.
+/// Those of [`eval`](super::Expr::eval); a destination of the wrong size; too few elements where it says so.
 pub trait Reduce: Elementwise {
     /// Each row by itself; a reduction then gives `rows × 1`.
     #[doc(alias = "sum_cols", alias = "max_cols", alias = "sum_axis")]

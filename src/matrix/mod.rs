@@ -19,7 +19,7 @@ mod view;
 
 pub use gather::Indices;
 pub use lend::{AsView, AsViewMut};
-pub use outside::CloneMatrix;
+pub use outside::{CloneMatrix, DebugMatrix};
 pub use view::{View, ViewMut};
 
 use crate::device::{Backend, Cpu, Device};

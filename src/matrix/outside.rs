@@ -1,4 +1,6 @@
-//! How a device from another crate gives its matrices `Clone`.
+//! How a device from another crate gives its matrices `Clone` and `Debug`.
+
+use core::fmt;
 
 use super::Matrix;
 use crate::device::{Backend, Device};
@@ -35,5 +37,40 @@ impl<T: Element, D: CloneMatrix, S: Shape> Clone for Matrix<T, D, S> {
     #[track_caller]
     fn clone(&self) -> Self {
         D::clone_matrix(self)
+    }
+}
+
+/// What `{:?}` of a matrix calls.
+///
+/// Every [`Backend`] has it. A [`Device`] from another crate gets `Debug` by implementing it;
+/// docs/interop.md has an example.
+#[diagnostic::on_unimplemented(
+    message = "a matrix on `{Self}` cannot be printed",
+    note = "generic code needs the bound `D: Backend`; a device from another crate implements `DebugMatrix`"
+)]
+pub trait DebugMatrix: Device {
+    /// Prints the matrix.
+    ///
+    /// # Errors
+    /// Those of the formatter.
+    fn debug_matrix<T: Element, S: Shape>(
+        matrix: &Matrix<T, Self, S>,
+        f: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result;
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: Backend> DebugMatrix for D {
+    fn debug_matrix<T: Element, S: Shape>(
+        matrix: &Matrix<T, D, S>,
+        f: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result {
+        fmt::Debug::fmt(&matrix.as_view(), f)
+    }
+}
+
+impl<T: Element, D: DebugMatrix, S: Shape> fmt::Debug for Matrix<T, D, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        D::debug_matrix(self, f)
     }
 }

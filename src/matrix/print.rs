@@ -135,14 +135,20 @@ macro_rules! printing {
                 print(self.as_view(), f)
             }
         }
-
-        impl<T: Element, D: Backend, S: Shape> fmt::Debug for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let (rows, cols) = self.dims();
-                writeln!(f, "{rows}×{cols} {} on {:?}", T::KIND.name(), self.device())?;
-                print(self.as_view(), f)
-            }
-        }
     )*};
 }
 printing!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
+
+impl<T: Element, D: Backend, S: Shape> fmt::Debug for View<'_, T, D, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (rows, cols) = self.dims();
+        writeln!(f, "{rows}×{cols} {} on {:?}", T::KIND.name(), self.device())?;
+        print(*self, f)
+    }
+}
+
+impl<T: Element, D: Backend, S: Shape> fmt::Debug for ViewMut<'_, T, D, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.as_view(), f)
+    }
+}

@@ -93,6 +93,9 @@ fn a_trace_sums_the_diagonal_of_any_rectangle<D: Backend>(device: &D) -> Result<
     refused(m.as_view_mut().trace_into(results.view_mut(.., 1..)?), ShapeMismatch, "1×2");
     assert_eq!(results.to_vec()?, [15.0, 9.0, 18.0]);
     assert_eq!(Matrix::from_rows(device, &[[200u8, 1], [1, 250]])?.trace()?, 450);
+    let huge =
+        Matrix::from_rows(device, &[[3e38f32, 0.0, 0.0], [0.0, 3e38, 0.0], [0.0, 0.0, -3e38]])?;
+    assert_eq!(huge.trace()?, 3e38);
     Ok(())
 }
 
