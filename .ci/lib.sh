@@ -37,6 +37,8 @@ all_features() {
 under_oclgrind() (
     export OCL_ICD_VENDORS=$(dpkg -L oclgrind $(dpkg-query -W -f '${Package}\n' 'liboclgrind-[0-9]*') | grep -m1 'rt-icd.so$')
     export OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1
+    # Inlining a function that returns a struct leaves an intrinsic that Oclgrind lacks.
+    export OCLGRIND_BUILD_OPTIONS=-fno-inline
     local log=target/oclgrind.log
     all_features --test opencl -- --nocapture --test-threads 1 report_opening "$@" 2>&1 | tee "$log" | grep '^test '
     grep -q 'Oclgrind Simulator' "$log"

@@ -95,8 +95,11 @@ fn cost(operation: &Operation, case: &mut Case<'_>) -> Result<f64> {
     Ok(least * 1e9 / case.y.as_slice().len() as f64)
 }
 
-/// Each operation's cost in each case, which is a layout's name and a size.
-fn costs(operations: &[&Operation]) -> Result<Vec<Vec<(&'static str, Dims, f64)>>> {
+/// A layout's name, a size, and the time for an element.
+type Cost = (&'static str, Dims, f64);
+
+/// Each operation's cost in each case.
+fn costs(operations: &[&Operation]) -> Result<Vec<Vec<Cost>>> {
     fn lines<T: Element>((rows, cols): Dims) -> Result<[Matrix<T>; 2]> {
         Ok([Matrix::ones(&Cpu::new(), (rows, 1))?, Matrix::ones(&Cpu::new(), (1, cols))?])
     }
