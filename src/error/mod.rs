@@ -112,6 +112,14 @@ impl fmt::Debug for Error {
 
 impl core::error::Error for Error {}
 
+/// `Err(error)`, for a result that holds a matrix's elements. An error that is written inline makes
+/// the optimiser cut the result into pieces, which take more stack, even if it can never happen.
+#[cold]
+#[inline(never)]
+pub(crate) fn refused<T>(error: Error) -> Result<T> {
+    Err(error)
+}
+
 /// How operators and indexing report an error: the same message, at the caller's line.
 #[inline(always)]
 #[track_caller]

@@ -27,7 +27,7 @@ use core::marker::PhantomData;
 
 use crate::device::Backend;
 use crate::element::Kind;
-use crate::error::{Error, Result, or_panic, refuse};
+use crate::error::{Result, or_panic, refuse, refused};
 use crate::matrix::Matrix;
 use crate::node::{Extent, Node, check_tree, for_each_source};
 use crate::shape::{Shape, assert_convertible, check_conversion};
@@ -95,7 +95,10 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
         if const { Matrix::<N::Elem, D, S>::LARGE } {
             return self.eval_in_place();
         }
-        let (device, shape) = self.locate()?;
+        let (device, shape) = match self.locate() {
+            Ok(place) => place,
+            Err(error) => return refused(error),
+        };
         // SAFETY: the tree was checked, reads no destination, and fills a new one of its size.
         unsafe {
             Matrix::create(
@@ -111,12 +114,6 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn eval_in_place(&self) -> Result<Matrix<N::Elem, D, S>> {
-        // An error that is written inline makes the optimiser cut the result into pieces.
-        #[cold]
-        #[inline(never)]
-        fn refused<T>(error: Error) -> Result<T> {
-            Err(error)
-        }
         match self.locate() {
             Ok((device, shape)) => {
                 // Only a copy is lent out, so that the optimiser sees through the checks early.

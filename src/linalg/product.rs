@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 
 use crate::device::{Backend, Product};
 use crate::element::{Number, one};
-use crate::error::{Result, refuse};
+use crate::error::{Result, refuse, refused};
 use crate::matrix::{AsView, AsViewMut, Matrix, View, ViewMut};
 use crate::node::Scalar;
 use crate::region::Region;
@@ -68,7 +68,10 @@ fn product<T: Number, D: Backend, A: Shape, B: Shape>(
     _: Fits<A, B, (A::Rows, B::Cols)>,
 ) -> Result<Matrix<T, D, (A::Rows, B::Cols)>> {
     let (device, a, b) = (a.device(), a.region(), b.region());
-    let shape = sealed::Shape::of_dims(product_dims(&a, &b)?);
+    let shape = match product_dims(&a, &b) {
+        Ok(dims) => sealed::Shape::of_dims(dims),
+        Err(error) => return refused(error),
+    };
     // SAFETY: the sizes agree, and with a `beta` of 0 the product fills the new matrix.
     unsafe {
         Matrix::create(

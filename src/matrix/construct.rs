@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use super::Matrix;
 use crate::device::Backend;
 use crate::element::{self, Element};
-use crate::error::Result;
+use crate::error::{Result, refused};
 use crate::node::Scalar;
 use crate::region::Region;
 use crate::shape::{Const, Dim2, Shape, check_length, is_static};
@@ -58,9 +58,11 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn create_inline(shape: S, write: impl FnOnce(Region) -> Result<()>) -> Result<Self> {
         let mut matrix = MaybeUninit::<Self>::uninit();
-        write(Region::dense(matrix.as_mut_ptr().cast::<T>(), shape.dims()))?;
-        // SAFETY: the matrix is only its elements, which `write` has set.
-        Ok(unsafe { matrix.as_ptr().read() })
+        match write(Region::dense(matrix.as_mut_ptr().cast::<T>(), shape.dims())) {
+            // SAFETY: the matrix is only its elements, which `write` has set.
+            Ok(()) => unsafe { Self::finished(&matrix) },
+            Err(error) => refused(error),
+        }
     }
 
     /// Writes the elements where the matrix will end up, not in a temporary that is then copied.
@@ -87,6 +89,17 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         let mut matrix = MaybeUninit::uninit();
         learnt_late()(&mut matrix, shape, write);
         // SAFETY: the matrix is only its elements, which `write` has set.
+        unsafe { Self::finished(&matrix) }
+    }
+
+    /// Unoptimised, this makes one more copy, which should not lie under the loop's frames.
+    ///
+    /// # Safety
+    /// The matrix is initialised, and is not used again.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn finished(matrix: &MaybeUninit<Self>) -> Result<Self> {
+        // SAFETY: the caller's promise.
         Ok(unsafe { matrix.as_ptr().read() })
     }
 
