@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::expr::Expr;
 use crate::matrix::{Matrix, View, ViewMut};
 use crate::node::Node;
-use crate::shape::Shape;
+use crate::shape::{Shape, assert_one_or_two_axes};
 
 impl<N: Node, D: Gpu, S: Shape> Expr<N, D, S> {
     /// The OpenCL C or CUDA C that evaluating it would run, if its matrices are dense.
@@ -30,10 +30,11 @@ impl<T: Element, D: Gpu, S: Shape> Matrix<T, D, S> {
         self.as_view().download_async(queue, target)
     }
 
-    /// Lends the elements to [`Gpu::with_raw`], to be read.
+    /// Lends the elements to [`Gpu::with_raw`], to be read. At any rank, they are its
+    /// [`dims`](Self::dims) in rows and columns.
     pub fn share(&self) -> Shared<'_, D> {
         // SAFETY: we are on a GPU and stay borrowed.
-        unsafe { Shared::new(self.as_view().region(), false) }
+        unsafe { Shared::new(self.region(), false) }
     }
 }
 
@@ -41,11 +42,12 @@ impl<T: Element, D: Gpu, S: Shape> View<'_, T, D, S> {
     /// As [`Matrix::download_async`].
     pub fn download_async(&self, queue: &D, target: &mut Pinned<T>) -> Result<()> {
         // SAFETY: we are on a GPU and hold `T`.
-        unsafe { target.begin(queue, self.region(), Direction::Down) }
+        unsafe { target.begin::<S>(queue, &self.volume(), Direction::Down) }
     }
 
-    /// As [`Matrix::share`].
+    /// As [`Matrix::share`], for one or two axes.
     pub fn share(&self) -> Shared<'_, D> {
+        const { assert_one_or_two_axes::<S>() };
         // SAFETY: we are on a GPU and stay borrowed.
         unsafe { Shared::new(self.region(), false) }
     }
@@ -57,8 +59,9 @@ impl<T: Element, D: Gpu, S: Shape> ViewMut<'_, T, D, S> {
         self.as_view().download_async(queue, target)
     }
 
-    /// As [`Matrix::share`].
+    /// As [`Matrix::share`], for one or two axes.
     pub fn share(&self) -> Shared<'_, D> {
+        const { assert_one_or_two_axes::<S>() };
         // SAFETY: we are on a GPU and stay borrowed.
         unsafe { Shared::new(self.as_view().region(), false) }
     }
@@ -76,7 +79,7 @@ impl<T: Element, D: Gpu, S: Shape> Matrix<T, D, S> {
     /// Lends the elements to [`Gpu::with_raw`], to be read and written.
     pub fn share_mut(&mut self) -> Shared<'_, D> {
         // SAFETY: we are on a GPU and stay borrowed mutably.
-        unsafe { Shared::new(self.as_view_mut().region(), true) }
+        unsafe { Shared::new(self.region_mut(), true) }
     }
 }
 
@@ -84,11 +87,12 @@ impl<T: Element, D: Gpu, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::upload_async`].
     pub fn upload_async(&mut self, queue: &D, source: &mut Pinned<T>) -> Result<()> {
         // SAFETY: we are on a GPU, hold `T`, and are borrowed mutably.
-        unsafe { source.begin(queue, self.region(), Direction::Up) }
+        unsafe { source.begin::<S>(queue, &self.volume(), Direction::Up) }
     }
 
-    /// As [`Matrix::share_mut`].
+    /// As [`Matrix::share_mut`], for one or two axes.
     pub fn share_mut(&mut self) -> Shared<'_, D> {
+        const { assert_one_or_two_axes::<S>() };
         // SAFETY: we are on a GPU and stay borrowed mutably.
         unsafe { Shared::new(self.region(), true) }
     }

@@ -54,12 +54,14 @@ mod node;
 mod ops;
 mod region;
 mod shape;
+mod volume;
 
 pub use error::{Error, ErrorKind, Result};
-pub use matrix::{CloneMatrix, DebugMatrix};
+pub use matrix::{CloneMatrix, DebugMatrix, Ranges};
 pub use ops::AssignOperand;
 #[doc(inline)]
 pub use prelude::*;
+pub use shape::Times;
 
 /// The types, traits and functions that most programs need; not [`Result`] or [`Error`].
 pub mod prelude {
@@ -79,11 +81,11 @@ pub mod prelude {
     pub use crate::expr::{
         Along, Elementwise, Expr, Operand, Random, Reduce, Update2, Update3, Update4,
     };
-    pub use crate::expr::{arange, col_index, linspace, row_index};
+    pub use crate::expr::{arange, axis_index, col_index, linspace, row_index};
     pub use crate::matrix::{AsView, AsViewMut, Indices, Matrix, View, ViewMut};
     pub use crate::node::Node;
     pub use crate::ops::{ArrayAssign, ScalarAssign};
-    pub use crate::shape::{Const, Dim, Dim2, Shape};
+    pub use crate::shape::{Const, Dim, Dim1, Dim2, Dim3, Dim4, Dim5, Dim6, Shape};
 }
 
 #[cfg(doctest)]

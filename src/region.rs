@@ -9,7 +9,7 @@ use crate::shape::{Shape, element_count};
 /// Element `(r, c)` is number `offset + r * row_stride + c * col_stride` of the memory that `base`
 /// names: the memory itself on a host, the device's record of it on a GPU.
 ///
-/// Each method gives some of the elements that it was given, so it keeps a valid region valid.
+/// Each method but `shifted` gives some of the elements that it was given, so it keeps a valid region valid.
 /// The offset and strides of an empty region mean nothing, and may have wrapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
@@ -73,23 +73,6 @@ impl Region {
         Ok(Self { row_stride, ..Self::dense(base, (rows, cols)) })
     }
 
-    /// Someone else's host memory, whose first element is at `first`.
-    ///
-    /// # Panics
-    /// It repeats elements so often that a copy would not fit in the address space.
-    #[cfg(any(feature = "ndarray", all(feature = "nalgebra", feature = "cpu")))]
-    pub fn strided<T: Element>(
-        first: *const T,
-        dims: (usize, usize),
-        [down, across]: [isize; 2],
-    ) -> Self {
-        crate::error::or_panic(element_count::<T>(dims));
-        // Other crates leave anything in a stride that is never used.
-        let dense = Self::dense(first, dims);
-        let row_stride = if dims.0 > 1 { down } else { dense.row_stride };
-        Self { row_stride, col_stride: if dims.1 > 1 { across } else { 1 }, ..dense }
-    }
-
     /// The same region, with what its types say made plain to the optimiser.
     #[inline(always)]
     pub fn known<T: Element, S: Shape>(self) -> Self {
@@ -130,6 +113,12 @@ impl Region {
         self.offset.wrapping_add(down).wrapping_add((col as isize).wrapping_mul(self.col_stride))
     }
 
+    /// The region that starts that many elements further on.
+    #[inline(always)]
+    pub fn shifted(self, distance: isize) -> Self {
+        Self { offset: self.offset.wrapping_add(distance), ..self }
+    }
+
     /// Where an element of a host region is.
     #[inline(always)]
     pub fn address(&self, row: usize, col: usize) -> *mut u8 {
@@ -144,16 +133,6 @@ impl Region {
     pub unsafe fn element<T>(&self, row: usize, col: usize) -> *mut T {
         // SAFETY: the element is in the allocation that `base` points into.
         unsafe { self.base.cast::<T>().offset(self.offset_of(row, col)) }
-    }
-
-    /// [`Self::address`], for a position that is not yet checked.
-    #[inline(always)]
-    pub fn checked_address(&self, (row, col): (usize, usize)) -> Result<*mut u8> {
-        if row >= self.rows || col >= self.cols {
-            let text = "index ({}, {}) is outside a {}×{} matrix";
-            refuse!(OutOfRange, text, row, col, self.rows, self.cols);
-        }
-        Ok(self.address(row, col))
     }
 
     /// A part that the caller knows to lie inside.
@@ -300,22 +279,11 @@ impl Region {
         let row_stride = signal.row_stride.wrapping_mul(hop.min(signal.rows) as isize);
         Ok(Self { rows, cols: len, row_stride, col_stride: signal.row_stride, ..signal })
     }
-
-    /// The same elements in row-major order under dimensions with the same product.
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn reshaped(self, (rows, cols): (usize, usize)) -> Result<Self> {
-        if !self.is_dense() && !self.is_empty() {
-            let text = "cannot reshape a {}×{} view whose elements are not adjacent; eval it first";
-            refuse!(Unsupported, text, self.rows, self.cols);
-        }
-        Ok(Self { rows, cols, row_stride: cols as isize, col_stride: 1, ..self })
-    }
 }
 
 /// The range as two numbers: `Ok` if it lies within `0..len`.
 #[inline(always)]
-fn resolve(range: &impl RangeBounds<usize>, len: usize) -> Result<Range<usize>, Range<usize>> {
+pub fn resolve(range: &impl RangeBounds<usize>, len: usize) -> Result<Range<usize>, Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => Some(start),
         Bound::Excluded(&start) => start.checked_add(1),

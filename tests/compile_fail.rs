@@ -11,7 +11,8 @@ const SETUP: &str = "
     let mut x = Matrix::<f32>::zeros(&cpu, (2, 2))?;
     let (doubles, mut ints) = (x.cast::<f64>().eval()?, x.cast::<i32>().eval()?);
     let (mut square, wide) = (Matrix::new([[0.0f32; 2]; 2]), Matrix::new([[0.0f32; 3]; 2]));
-    let fixed = square.to_device(&cpu)?;";
+    let fixed = square.to_device(&cpu)?;
+    let mut cube = Matrix::<f32, _, Dim3<2, 3, 4>>::zeros(&Stack, (Const, Const, Const))?;";
 
 const CASES: &[(&str, &str)] = &[
     ("(&square + &wide).eval()?", ".with_shape(..)"),
@@ -36,6 +37,9 @@ const CASES: &[(&str, &str)] = &[
     ("let mut b = square.row(0)?.broadcast((2, 2))?; b += 1.0", "cannot be applied to type"),
     ("let mut f = square.row(0)?.frames(2, 1)?; f += 1.0", "cannot be applied to type"),
     ("let _: Matrix<f32, Stack, Dim2<7, 7>> = wide.matmul(wide.t())?", "expected `7`, found `2`"),
+    ("cube += cube.reshape((Const::<6>, Const::<4>))?", "cannot be"),
+    ("cube.slice((.., ..))?", "one range for each axis"),
+    ("Matrix::<f32, _, _>::zeros(&cpu, (1, 1, 1, 1, 1, 1, 1))?", "one to six axes"),
     ("x.matmul(&x * 2.0)?", "call `.eval()` on an expression first"),
     ("x.matmul(x.row(0))?", "add `?` to a `Result`"),
     ("x.storage_mut()", "only for devices defined outside fusemat"),
@@ -74,6 +78,22 @@ const STATIC_MISMATCHES: &[(&str, &str)] = &[
     ("wide.col(0)?.outer(wide.row(0)?)?", "for a row use .t()"),
     ("wide.col(0)?.outer_into(wide.row(0)?, &mut square)?", "another static size than the product"),
     ("wide.trace_into(&mut square)?", "the destination of a trace must be 1×1"),
+    ("cube.t()", "this needs two axes"),
+    ("cube.as_view().strides()", "this needs two axes"),
+    ("cube.diagonal_mut()", "this needs two axes"),
+    ("cube.view(.., ..)?", "this needs two axes"),
+    ("cube.matmul(&square)?", "this needs two axes"),
+    ("cube.trace()?", "this needs two axes"),
+    ("cube.inverse()?", "this needs two axes"),
+    ("cube.frames(1, 1)?", "this needs one or two axes"),
+    ("cube.permute([1, 0])?", "permute needs one number for each axis"),
+    ("cube.with_shape((6, 4))?", "cannot change the number of axes"),
+    ("cube.with_shape((Const::<3>, 2, 4))?", "with_shape cannot change a static size"),
+    ("wide.broadcast(cube.shape())?", "only a dimension of 1 can be broadcast"),
+    ("cube.reshape((Const::<24>,))?.index_axis(0, 0)?", "cannot remove the only axis"),
+    ("cube.batch_matmul(&wide)?", "as many columns on the left as rows on the right"),
+    ("wide.batch_matmul_into(&cube, &mut square)?", "another static size than the product"),
+    ("cube.assign_stack(0, &[cube.clone().as_view()])?", "stack adds one axis"),
     ("square.cross(square)", "cross needs a row or a column of three elements"),
     ("wide[1]", "one index needs a single row or column"),
     ("fusemat::device::ArrayStorage::from_fn((1, 2), |_, _| 0)", "needs a static shape"),

@@ -21,6 +21,7 @@ mod small;
 mod statements;
 mod sweep;
 mod tasks;
+mod tensors;
 mod toolbox;
 mod types;
 
@@ -32,6 +33,7 @@ fn main() {
     types::run(foreign);
     layouts::run(foreign);
     tasks::run(foreign);
+    tensors::run(foreign);
     limits::run();
     scalars::run();
     small::run();

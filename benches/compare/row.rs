@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use candle_core::{DType, Tensor, WithDType};
 use fusemat::prelude::*;
-use ndarray::Array2;
+use ndarray::{Array, Array2, Dimension};
 use rayon::prelude::*;
 
 use crate::foreign::Foreign;
@@ -109,14 +109,20 @@ macro_rules! probed {
     )*};
 }
 probed! {
-    Matrix<T>: |m| m.as_slice();
     nalgebra::DMatrix<T>: |m| m.as_slice();
     custos_math::Matrix<'_, T>: |m| m.as_slice();
 }
 
-impl<T: Sample> Probed for Array2<T> {
+impl<T: Sample, S: Shape> Probed for Matrix<T, Cpu, S> {
     fn probes(&self) -> Vec<f64> {
-        scattered(self.len(), |index| self[(index / self.ncols(), index % self.ncols())])
+        scattered(self.as_slice().len(), |index| self.as_slice()[index])
+    }
+}
+
+impl<T: Sample, I: Dimension> Probed for Array<T, I> {
+    fn probes(&self) -> Vec<f64> {
+        let ordered = self.as_standard_layout();
+        scattered(self.len(), |index| ordered.as_slice().unwrap()[index])
     }
 }
 

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -10,18 +9,10 @@ import jax.scipy.special
 import numexpr
 import numpy as np
 import scipy.special
+from protocol import Idiom
 from works import FORMULAS, PARTS, Work, options
 
 jax.config.update("jax_enable_x64", True)
-
-
-@dataclass
-class Idiom:
-    """`run` does the work once; `result` waits for it, and returns what it gave."""
-
-    column: str
-    run: Callable[[], Any]
-    result: Callable[[], Any]
 
 
 def replacing(column: str, step: Callable[..., Any], state: list[Any], inputs: list[Any]) -> Idiom:

@@ -2,6 +2,7 @@
 //
 // Eigen runs array expressions on one thread. Each is therefore also timed with its rows split
 // between OpenMP's threads by hand.
+#define EIGEN_USE_THREADS
 #include <omp.h>
 
 #include <Eigen/Core>
@@ -10,6 +11,7 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <unsupported/Eigen/CXX11/Tensor>
 #include <unsupported/Eigen/SpecialFunctions>
 #include <vector>
 
@@ -190,8 +192,11 @@ void tasks(const std::string& name, Index rows, Index cols) {
     if (name == "epoch") epoch(rows, cols);
 }
 
+#include "eigen_tensors.hpp"
+
 // `one` is 1, but only at run time, as the scalars are for the other compiled peers.
 void prepare(const std::string& name, const std::string& type, Index rows, Index cols, int one) {
+    if (name.rfind("tensor-", 0) == 0) return tensors(name);
     if (name == "bytes") {
         auto p = shared(operand<uint8_t>(1, rows, cols));
         return offer(*p, WORK(PART(y) = (PART(*p).cast<float>() * (1.25f * one) + 4).max(0.0f).min(255.0f).cast<uint8_t>()));

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
-from cpu import Idiom
+from protocol import Idiom
 from pyopencl.elementwise import ElementwiseKernel
 from works import operand
 

@@ -4,9 +4,10 @@ use core::fmt::Debug;
 
 use crate::element::{Element, Float, Number};
 use crate::error::Result;
-use crate::node::{Axis, Node, Pass, Reduction};
+use crate::node::{Node, Pass, Reduction};
 use crate::region::Region;
 use crate::shape::Shape;
+use crate::volume::{Axes, Batch, Volume};
 
 /// A place where matrices live. It only names their storage.
 ///
@@ -90,6 +91,10 @@ pub struct Product<T> {
 
 /// Seals [`Backend`]. A region is *ours* if it lies in live storage of this type of device, or in
 /// host memory if this is a host.
+///
+/// The volumes of one call have the same sizes, and no more axes than `S`. A call that takes a
+/// [`Batch`] works on each of its planes, and what it asks holds for each. An `INLINE` device is
+/// given only [`Batch::ONE`]; see [`in_batches`].
 pub trait Primitives: Device {
     /// Whether a region's base is the memory itself.
     const HOST: bool;
@@ -136,29 +141,36 @@ pub trait Primitives: Device {
     /// # Safety
     /// All regions are ours, and the pass was checked against the destinations. These hold their
     /// trees' element types, repeat no element, and are not used by anything else.
-    unsafe fn run_pass<P: Pass>(&self, pass: &P, targets: &[Region]) -> Result<()>;
+    unsafe fn run_pass<P: Pass, S: Shape>(&self, pass: &P, targets: &[Volume]) -> Result<()>;
 
-    /// Folds a tree of size `dims` along an axis.
+    /// Folds a tree of that shape along some axes. Unless `S` has three or more, those are all, the
+    /// last, or the leading ones.
     ///
     /// # Safety
     /// The tree was checked, reads no destination, is not empty, and its regions are ours. So is
-    /// `target`, which holds `F::Out`, has the result's size and is not used by anything else.
-    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
+    /// `target`, which holds `F::Out`, has the tree's sizes but 1 along `axes`, and is not used by
+    /// anything else.
+    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>, S: Shape>(
         &self,
         node: &N,
-        dims: (usize, usize),
+        shape: S,
         fold: &F,
-        axis: Axis,
-        target: Region,
+        axes: Axes,
+        target: &Volume,
     ) -> Result<()>;
 
     /// Fills each row of `lines` with the running sums of that of `source`, in the order that
-    /// `host::cumsum` defines. `T` is an integer or a float.
+    /// `host::cumsum` defines. `T` is an integer or a float. The batch steps `lines`, then `source`.
     ///
     /// # Safety
     /// Both are ours, hold `T`, have one size, and are not empty. `source` holds values. Nothing
     /// else uses `lines`, but it may be `source` itself.
-    unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()>;
+    unsafe fn cumsum<T: Element>(
+        &self,
+        source: Region,
+        lines: Region,
+        batch: &Batch<'_>,
+    ) -> Result<()>;
 
     /// Fills each row of `lines` with the softmax of that of `source`, or with its logarithm.
     ///
@@ -168,15 +180,19 @@ pub trait Primitives: Device {
         &self,
         source: Region,
         lines: Region,
+        batch: &Batch<'_>,
     ) -> Result<()>;
 
+    /// The batch steps `c`, `a` and `b`.
+    ///
     /// # Safety
     /// The regions are ours, hold `T`, have sizes that agree, and are not empty. `c` is not used
     /// by anything else, and holds values unless `beta` is 0.
-    unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()>;
+    unsafe fn matmul<T: Number>(&self, product: &Product<T>, batch: &Batch<'_>) -> Result<()>;
 
     /// Copies between row `i` of `picked` and row `indices[i][0]` of `whole`. A GPU's scatter
-    /// skips the rows whose `indices[i][1]` is 0.
+    /// skips the rows whose `indices[i][1]` is 0. The batch steps the side that is written, then
+    /// the other.
     ///
     /// # Safety
     /// The regions are ours and are not empty, the sizes agree, and each index is a row of
@@ -187,6 +203,7 @@ pub trait Primitives: Device {
         indices: Region,
         picked: Region,
         scatter: bool,
+        batch: &Batch<'_>,
     ) -> Result<()>;
 
     /// Sets the elements in row-major order.
@@ -203,23 +220,24 @@ pub trait Primitives: Device {
     ///
     /// # Safety
     /// Both hold `T` and have one size. `target` is ours and is not used by anything else.
-    unsafe fn upload<T: Element>(&self, source: Region, target: Region) -> Result<()>;
+    unsafe fn upload<T: Element, S: Shape>(&self, source: &Volume, target: &Volume) -> Result<()>;
 
     /// Copies to host memory.
     ///
     /// # Safety
     /// Both hold `T` and have one size. `source` is ours; `target` is not used by anything else.
-    unsafe fn download<T: Element>(&self, source: Region, target: Region) -> Result<()>;
+    unsafe fn download<T: Element, S: Shape>(&self, source: &Volume, target: &Volume)
+    -> Result<()>;
 
     /// Copies to any device.
     ///
     /// # Safety
     /// As for [`Self::download`], but `target` belongs to `other`.
-    unsafe fn export<T: Element, E: Primitives>(
+    unsafe fn export<T: Element, S: Shape, E: Primitives>(
         &self,
-        source: Region,
+        source: &Volume,
         other: &E,
-        target: Region,
+        target: &Volume,
     ) -> Result<()>;
 
     /// Storage with these elements, if their number matches the shape.
@@ -229,12 +247,12 @@ pub trait Primitives: Device {
         elements: std::vec::Vec<T>,
         shape: S,
     ) -> Result<Self::Storage<T, S>> {
-        crate::shape::check_length::<T>(shape.dims(), elements.len())?;
+        crate::shape::check_length::<T>(shape, elements.len())?;
         // SAFETY: the upload fills the new storage, from a vector of the same size.
         unsafe {
             let mut storage = self.allocate::<T, S>(shape)?;
-            let target = Region::dense(Self::base_mut::<T, S>(&mut storage), shape.dims());
-            self.upload::<T>(Region::dense(elements.as_ptr(), shape.dims()), target)?;
+            let target = Volume::of(Self::base_mut::<T, S>(&mut storage), shape);
+            self.upload::<T, S>(&Volume::of(elements.as_ptr(), shape), &target)?;
             Ok(storage)
         }
     }
@@ -248,5 +266,20 @@ pub trait Primitives: Device {
         _storage: &mut Self::Storage<T, S>,
     ) -> Option<(std::vec::Vec<T>, usize)> {
         None
+    }
+}
+
+/// Calls a primitive of `D` on a batch, whose first planes these are. An `INLINE` device gets one
+/// plane at a time, so that its calls on two axes take no room for a loop.
+#[inline]
+pub fn in_batches<D: Primitives, const N: usize>(
+    first: [Region; N],
+    batch: &Batch<'_>,
+    call: impl Fn([Region; N], &Batch<'_>) -> Result<()>,
+) -> Result<()> {
+    if const { D::INLINE } {
+        (0..batch.loops.count()).try_for_each(|plane| call(batch.planes(plane, first), &Batch::ONE))
+    } else {
+        call(first, batch)
     }
 }

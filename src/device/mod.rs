@@ -27,8 +27,8 @@ pub(crate) use backend::Primitives;
 pub(crate) use stack::Inline;
 
 pub use array::ArrayStorage;
-pub(crate) use backend::Product;
 pub use backend::Stats;
+pub(crate) use backend::{Product, in_batches};
 #[cfg(feature = "cpu")]
 pub use choose::{Task, run_on};
 #[cfg(feature = "cpu")]

@@ -10,7 +10,8 @@ use crate::element::Element;
 use crate::element::op::Portable;
 use crate::node::fold::{SplitSum, Sum, Summed};
 use crate::node::{Axis, Cursor, Fold, Node};
-use crate::region::Region;
+use crate::shape::{Shape, Sizes, padded};
+use crate::volume::{Axes, Volume, distance, unravel};
 
 /// How many elements are folded one after another.
 const RUN: usize = 32;
@@ -64,14 +65,14 @@ impl Cursor for At {
     type Machine = Portable;
 
     #[inline(always)]
-    unsafe fn source<T: Element>(&self, region: &Region, _: usize) -> T {
-        // SAFETY: the position is inside the region, which holds `T`.
-        unsafe { region.element::<T>(self.row, self.col).read() }
+    unsafe fn source<T: Element>(&self, volume: &Volume, _: usize) -> T {
+        // SAFETY: the position is inside the plane, which holds `T`.
+        unsafe { volume.plane.element::<T>(self.row, self.col).read() }
     }
 
     #[inline(always)]
-    unsafe fn position(&self, region: &Region, _: usize) -> u64 {
-        region.offset_of(self.row, self.col) as usize as u64
+    unsafe fn position(&self, volume: &Volume, _: usize) -> u64 {
+        volume.plane.offset_of(self.row, self.col) as usize as u64
     }
 
     unsafe fn target<T: Element>(&self, _: usize) -> *mut T {
@@ -79,16 +80,43 @@ impl Cursor for At {
     }
 }
 
+/// A position along any number of axes.
+pub struct DeepAt<'a> {
+    pub index: Sizes,
+    pub targets: &'a [Volume],
+}
+
+impl Cursor for DeepAt<'_> {
+    type Machine = Portable;
+
+    #[inline(always)]
+    unsafe fn source<T: Element>(&self, volume: &Volume, _: usize) -> T {
+        // SAFETY: the position is inside the volume, which holds `T`.
+        unsafe { volume.plane_at(&self.index).element::<T>(0, 0).read() }
+    }
+
+    #[inline(always)]
+    unsafe fn position(&self, volume: &Volume, _: usize) -> u64 {
+        distance(&self.index, &volume.strides()) as usize as u64
+    }
+
+    #[inline(always)]
+    unsafe fn target<T: Element>(&self, index: usize) -> *mut T {
+        // SAFETY: as for `source`.
+        unsafe { self.targets[index].plane_at(&self.index).element(0, 0) }
+    }
+}
+
 /// What a fold takes its summaries from. A closure would not be inlined, and so lose static sizes.
 pub trait Terms<F: Fold> {
     /// # Safety
     /// The trees were checked, read only host memory and no destination, and have that position.
-    unsafe fn lift(&self, at: &At, index: usize) -> F::Summary;
+    unsafe fn lift(&self, at: &impl Cursor, index: usize) -> F::Summary;
 }
 
 impl<N: Node, F: Fold<In = N::Elem>> Terms<F> for N {
     #[inline(always)]
-    unsafe fn lift(&self, at: &At, index: usize) -> F::Summary {
+    unsafe fn lift(&self, at: &impl Cursor, index: usize) -> F::Summary {
         // SAFETY: the caller's promise.
         F::lift(unsafe { self.at(at, 0) }, index)
     }
@@ -96,7 +124,7 @@ impl<N: Node, F: Fold<In = N::Elem>> Terms<F> for N {
 
 impl<A: Node, B: Node<Elem = A::Elem>, Out: Element> Terms<SplitSum<A::Elem, Out>> for (A, B) {
     #[inline(always)]
-    unsafe fn lift(&self, at: &At, _: usize) -> [A::Elem; 3] {
+    unsafe fn lift(&self, at: &impl Cursor, _: usize) -> [A::Elem; 3] {
         // SAFETY: the caller's promise.
         unsafe { SplitSum::<_, Out>::lift_product(self.0.at(at, 0), self.1.at(at, 0)) }
     }
@@ -104,13 +132,30 @@ impl<A: Node, B: Node<Elem = A::Elem>, Out: Element> Terms<SplitSum<A::Elem, Out
 
 /// The elements of one result.
 #[derive(Clone, Copy)]
-pub struct Line {
-    pub dims: (usize, usize),
-    pub axis: Axis,
+pub struct Line<S> {
+    pub shape: S,
+    pub axes: Axes,
     pub number: usize,
 }
 
-impl Line {
+impl<S: Shape> Line<S> {
+    #[inline(always)]
+    fn len(self) -> usize {
+        if const { S::RANK <= 2 } {
+            Axis::of(self.axes).split(self.shape.dims()).1
+        } else {
+            self.axes.count(padded(self.shape))
+        }
+    }
+
+    /// The position of its element of that number.
+    #[inline(always)]
+    fn deep_at(self, index: usize) -> DeepAt<'static> {
+        let along = |axes: Axes, number| unravel(number, axes.keep(padded(self.shape), 1));
+        let (first, step) = (along(self.axes.others(), self.number), along(self.axes, index));
+        DeepAt { index: core::array::from_fn(|slot| first[slot] + step[slot]), targets: &[] }
+    }
+
     /// # Safety
     /// As for [`Terms::lift`], at each of these elements.
     #[inline(always)]
@@ -122,13 +167,21 @@ impl Line {
     ) -> F::Summary {
         let mut summary = fold.nothing();
         for index in indices {
-            let (row, col) = match self.axis {
-                Axis::All => (index / self.dims.1, index % self.dims.1),
-                Axis::EachRow => (self.number, index),
-                Axis::EachColumn => (index, self.number),
-            };
             // SAFETY: the caller's promise.
-            summary = F::merge(summary, unsafe { terms.lift(&At { row, col }, index) });
+            let term = unsafe {
+                if const { S::RANK <= 2 } {
+                    let cols = self.shape.dims().1;
+                    let (row, col) = match Axis::of(self.axes) {
+                        Axis::All => (index / cols, index % cols),
+                        Axis::EachRow => (self.number, index),
+                        Axis::EachColumn => (index, self.number),
+                    };
+                    terms.lift(&At { row, col }, index)
+                } else {
+                    terms.lift(&self.deep_at(index), index)
+                }
+            };
+            summary = F::merge(summary, term);
         }
         summary
     }
@@ -139,7 +192,7 @@ impl Line {
     /// As for [`Terms::lift`], at each element of the line.
     #[inline(always)]
     pub unsafe fn fold<F: Fold>(self, terms: &impl Terms<F>, fold: &F) -> F::Out {
-        let count = self.axis.split(self.dims).1;
+        let count = self.len();
         if count <= RUN {
             // SAFETY: the caller's promise.
             return fold.finish(unsafe { self.run(terms, fold, 0..count) }, count);
@@ -164,7 +217,11 @@ impl Line {
     pub unsafe fn result<N: Node, F: Fold<In = N::Elem>>(self, node: &N, fold: &F) -> F::Out {
         #[cold]
         #[inline(never)]
-        unsafe fn again<N: Node, F: Fold<In = N::Elem>>(line: Line, node: &N, fold: F) -> F::Out {
+        unsafe fn again<N: Node, F: Fold<In = N::Elem>>(
+            line: Line<impl Shape>,
+            node: &N,
+            fold: F,
+        ) -> F::Out {
             // SAFETY: the promise of `result`.
             unsafe { line.result(node, &fold) }
         }
@@ -187,11 +244,15 @@ impl Line {
     /// # Safety
     /// `target` is host memory for a `T` for each line.
     #[inline(always)]
-    pub unsafe fn place<T>(self, target: Region) -> *mut T {
-        let (row, col) =
-            if self.axis == Axis::EachRow { (self.number, 0) } else { (0, self.number) };
+    pub unsafe fn place<T>(self, target: &Volume) -> *mut T {
         // SAFETY: the caller's promise.
-        unsafe { target.element(row, col) }
+        unsafe {
+            match self.axes {
+                _ if const { S::RANK > 2 } => target.plane_at(&self.deep_at(0).index).element(0, 0),
+                Axes::LAST => target.plane.element(self.number, 0),
+                _ => target.plane.element(0, self.number),
+            }
+        }
     }
 }
 
@@ -200,28 +261,29 @@ impl Line {
 /// # Safety
 /// As for `Primitives::reduce` on a host, which has just filled `target` with those sums.
 #[inline(always)]
-pub unsafe fn mend_products<A: Node, B: Node<Elem = A::Elem>, Out: Element>(
+pub unsafe fn mend_products<A: Node, B: Node<Elem = A::Elem>, Out: Element, S: Shape>(
     factors: &(A, B),
-    dims: (usize, usize),
-    axis: Axis,
-    target: Region,
+    shape: S,
+    axes: Axes,
+    target: &Volume,
 ) {
     #[cold]
     #[inline(never)]
-    unsafe fn again<F: Fold>(line: Line, factors: impl Terms<F>, fold: F) -> F::Out {
+    unsafe fn again<F: Fold>(line: Line<impl Shape>, factors: impl Terms<F>, fold: F) -> F::Out {
         // SAFETY: the promise of `mend_products`.
         unsafe { line.fold(&factors, &fold) }
     }
     let sum = Sum::<A::Elem, Out>::new(Summed::Products);
-    if target.is_dense() {
+    let count = target.len_as::<S>();
+    if target.is_dense_as::<S>() {
         // SAFETY: the caller's promise, and the results are adjacent. This loop vectorises.
-        let results = unsafe { slice::from_raw_parts(target.element::<Out>(0, 0), target.len()) };
+        let results = unsafe { slice::from_raw_parts(target.plane.element::<Out>(0, 0), count) };
         if !results.iter().fold(false, |found, &result| found | sum.is_suspect(result)) {
             return;
         }
     }
-    for number in 0..target.len() {
-        let line = Line { dims, axis, number };
+    for number in 0..count {
+        let line = Line { shape, axes, number };
         // SAFETY: the caller's promise.
         unsafe {
             let result = line.place::<Out>(target);

@@ -168,3 +168,10 @@ pub(crate) fn one<T: Repr>() -> T {
 pub(crate) fn combine<O: Op, T: Repr>(a: T, b: T) -> T {
     T::apply_op::<O, op::Portable>([a, b, b])
 }
+
+/// The same on three values, as a loop for `M` computes it.
+#[cfg(feature = "cpu")]
+#[inline(always)]
+pub(crate) fn combine_on<O: Op, T: Repr, M: op::Machine>(a: T, b: T, c: T) -> T {
+    T::apply_op::<O, M>([a, b, c])
+}

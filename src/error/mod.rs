@@ -1,10 +1,12 @@
 //! The crate's one error type.
 
 mod report;
+mod template;
 
 use core::fmt;
 
-use report::{Report, Template};
+use report::Report;
+use template::Template;
 
 /// The result of anything that can fail on some device.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -80,9 +82,14 @@ impl Error {
         text: &'static str,
         values: [usize; N],
     ) -> Self {
-        let mut numbers = [0; 6];
-        numbers[..N].copy_from_slice(&values);
-        Self(Report::new(kind, Template { text, numbers }))
+        Self(Template::of_numbers(kind, text, &values).into())
+    }
+
+    /// The same with a list for each `{}`, or for each `{}×{}` or `{}, {}`, which take any length.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn with_lists(kind: ErrorKind, text: &'static str, lists: &[&[usize]]) -> Self {
+        Self(Template::of_lists(kind, text, lists).into())
     }
 
     #[cfg(any(feature = "cpu", feature = "npy", feature = "safetensors"))]
@@ -99,7 +106,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0.parts().1, f)
+        fmt::Display::fmt(self.0.parts().1, f)
     }
 }
 
@@ -142,3 +149,11 @@ macro_rules! refuse {
     };
 }
 pub(crate) use refuse;
+
+/// [`refuse`] with lists of numbers, such as the sizes of shapes; see [`Error::with_lists`].
+macro_rules! refuse_lists {
+    ($kind:ident, $text:expr $(, $list:expr)* $(,)?) => {
+        return Err($crate::Error::with_lists($crate::ErrorKind::$kind, $text, &[$($list.as_ref()),*]))
+    };
+}
+pub(crate) use refuse_lists;

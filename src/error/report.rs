@@ -3,22 +3,7 @@
 use core::fmt;
 
 use super::ErrorKind;
-
-/// A message with `{}` where its numbers go, so that it needs no allocator.
-#[derive(Clone)]
-pub struct Template {
-    pub text: &'static str,
-    pub numbers: [usize; 6],
-}
-
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut numbers = self.numbers.iter();
-        let mut pieces = self.text.split("{}");
-        f.write_str(pieces.next().unwrap_or_default())?;
-        pieces.try_for_each(|piece| write!(f, "{}{piece}", numbers.next().unwrap_or(&0)))
-    }
-}
+use super::template::Template;
 
 cfg_if::cfg_if! {
     if #[cfg(feature = "std")] {
@@ -34,21 +19,28 @@ cfg_if::cfg_if! {
         /// together, and vectorises the others out of step.
         pub struct Report(NonZeroUsize);
 
+        impl From<Template> for Report {
+            fn from(message: Template) -> Self {
+                Self::new(message.kind, message)
+            }
+        }
+
         impl Report {
             pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
                 let parts: &mut Parts = Box::leak(Box::new((kind, message.to_string())));
                 Self(NonNull::from(parts).expose_provenance())
             }
 
-            pub fn parts(&self) -> &Parts {
+            pub fn parts(&self) -> (ErrorKind, &impl fmt::Display) {
                 // SAFETY: the number is the exposed address of a box that this value owns.
-                unsafe { NonNull::with_exposed_provenance(self.0).as_ref() }
+                let parts: &Parts = unsafe { NonNull::with_exposed_provenance(self.0).as_ref() };
+                (parts.0, &parts.1)
             }
         }
 
         impl Clone for Report {
             fn clone(&self) -> Self {
-                Self::new(self.parts().0, &self.parts().1)
+                Self::new(self.parts().0, self.parts().1)
             }
         }
 
@@ -62,15 +54,17 @@ cfg_if::cfg_if! {
         }
     } else {
         #[derive(Clone)]
-        pub struct Report((ErrorKind, Template));
+        pub struct Report(Template);
+
+        impl From<Template> for Report {
+            fn from(message: Template) -> Self {
+                Self(message)
+            }
+        }
 
         impl Report {
-            pub fn new(kind: ErrorKind, message: Template) -> Self {
-                Self((kind, message))
-            }
-
-            pub fn parts(&self) -> &(ErrorKind, Template) {
-                &self.0
+            pub fn parts(&self) -> (ErrorKind, &impl fmt::Display) {
+                (self.0.kind, &self.0)
             }
         }
     }

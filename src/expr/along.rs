@@ -1,21 +1,24 @@
-//! Reductions of each row or each column. `plans` says what each is.
+//! Reductions along some axes. `plans` says what each is.
 
 use core::marker::PhantomData;
 
 #[cfg(doc)]
 use super::Reduce;
+use super::choice::Choice;
 use super::plan::Fits;
 use super::{Expr, Operand, plans};
 use crate::device::Backend;
 use crate::element::{Element, Float, Inexact, Number, Ordered};
 use crate::error::Result;
 use crate::matrix::{AsViewMut, Matrix};
-use crate::node::{Axis, Node};
+use crate::node::Node;
 use crate::shape::Shape;
 
-/// The rows or the columns of an expression, from [`Reduce::rowwise`] or [`Reduce::colwise`].
+/// The lines of an expression, from [`Reduce::rowwise`], [`Reduce::colwise`] or [`Reduce::along`].
 ///
-/// A reduction gives one value for each, as a matrix of shape `R`: `rows × 1` or `1 × cols`.
+/// A reduction gives one value for each, as a matrix of shape `R`: `rows × 1`, `1 × cols`, or the
+/// expression's own with 1 along the chosen axes. The `_into` forms also take that last shape after
+/// `rowwise` and `colwise`.
 ///
 /// ```
 /// use fusemat::prelude::*;
@@ -29,16 +32,16 @@ use crate::shape::Shape;
 #[must_use = "it does nothing until it is reduced"]
 pub struct Along<N: Node, D, S, R> {
     pub(super) expr: Expr<N, D, S>,
-    pub(super) axis: Axis,
+    pub(super) axes: Choice,
     result: PhantomData<R>,
 }
 
 /// # Errors
-/// As for [`Reduce`].
+/// As for [`Reduce`]; or an axis is not there, or was named twice.
 impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     #[inline(always)]
-    pub(super) fn new(expr: Expr<N, D, S>, axis: Axis) -> Self {
-        Self { expr, axis, result: PhantomData }
+    pub(super) fn new(expr: Expr<N, D, S>, axes: Choice) -> Self {
+        Self { expr, axes, result: PhantomData }
     }
 
     /// [`Reduce::sum`] of each line.
@@ -47,7 +50,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Element,
     {
-        plans::sum(self.expr).matrix(self.axis)
+        plans::sum(self.expr).matrix(self.axes)
     }
 
     /// Writes [`sum`](Self::sum) into an existing matrix or view.
@@ -56,7 +59,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Element,
     {
-        plans::sum(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::sum(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::product`] of each line.
@@ -66,7 +69,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Element,
     {
-        plans::product(self.expr).matrix(self.axis)
+        plans::product(self.expr).matrix(self.axes)
     }
 
     /// Writes [`product`](Self::product) into an existing matrix or view.
@@ -75,7 +78,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Element,
     {
-        plans::product(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::product(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::mean`] of each line.
@@ -85,7 +88,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Float,
     {
-        plans::mean(self.expr).matrix(self.axis)
+        plans::mean(self.expr).matrix(self.axes)
     }
 
     /// Writes [`mean`](Self::mean) into an existing matrix or view.
@@ -94,7 +97,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Float,
     {
-        plans::mean(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::mean(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::variance`] of each line.
@@ -104,7 +107,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Float,
     {
-        plans::variance(self.expr, ddof).matrix(self.axis)
+        plans::variance(self.expr, ddof).matrix(self.axes)
     }
 
     /// Writes [`variance`](Self::variance) into an existing matrix or view.
@@ -113,7 +116,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Float,
     {
-        plans::variance(self.expr, ddof).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::variance(self.expr, ddof).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::std`] of each line.
@@ -123,7 +126,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Float,
     {
-        plans::std(self.expr, ddof).matrix(self.axis)
+        plans::std(self.expr, ddof).matrix(self.axes)
     }
 
     /// Writes [`std`](Self::std) into an existing matrix or view.
@@ -132,7 +135,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Float,
     {
-        plans::std(self.expr, ddof).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::std(self.expr, ddof).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::min`] of each line.
@@ -142,7 +145,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::min(self.expr).matrix(self.axis)
+        plans::min(self.expr).matrix(self.axes)
     }
 
     /// Writes [`min`](Self::min) into an existing matrix or view.
@@ -151,7 +154,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::min(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::min(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::max`] of each line.
@@ -161,7 +164,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::max(self.expr).matrix(self.axis)
+        plans::max(self.expr).matrix(self.axes)
     }
 
     /// Writes [`max`](Self::max) into an existing matrix or view.
@@ -170,7 +173,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::max(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::max(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::any`] of each line.
@@ -179,7 +182,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::any(self.expr).matrix(self.axis)
+        plans::any(self.expr).matrix(self.axes)
     }
 
     /// Writes [`any`](Self::any) into an existing matrix or view.
@@ -188,7 +191,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::any(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::any(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::all`] of each line.
@@ -197,7 +200,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::all(self.expr).matrix(self.axis)
+        plans::all(self.expr).matrix(self.axes)
     }
 
     /// Writes [`all`](Self::all) into an existing matrix or view.
@@ -206,7 +209,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::all(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::all(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::norm_l1`] of each line.
@@ -215,7 +218,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Inexact,
     {
-        plans::norm_l1(self.expr).matrix(self.axis)
+        plans::norm_l1(self.expr).matrix(self.axes)
     }
 
     /// Writes [`norm_l1`](Self::norm_l1) into an existing matrix or view.
@@ -224,7 +227,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Inexact,
     {
-        plans::norm_l1(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::norm_l1(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::norm_l2`] of each line.
@@ -234,7 +237,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Inexact,
     {
-        plans::norm_l2(self.expr).matrix(self.axis)
+        plans::norm_l2(self.expr).matrix(self.axes)
     }
 
     /// Writes [`norm_l2`](Self::norm_l2) into an existing matrix or view.
@@ -243,7 +246,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Inexact,
     {
-        plans::norm_l2(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::norm_l2(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::norm_max`] of each line.
@@ -252,7 +255,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Inexact,
     {
-        plans::norm_max(self.expr).matrix(self.axis)
+        plans::norm_max(self.expr).matrix(self.axes)
     }
 
     /// Writes [`norm_max`](Self::norm_max) into an existing matrix or view.
@@ -261,7 +264,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Inexact,
     {
-        plans::norm_max(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::norm_max(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// The index of the first NaN, else of the first least element.
@@ -270,7 +273,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::argmin(self.expr).matrix(self.axis)
+        plans::argmin(self.expr).matrix(self.axes)
     }
 
     /// Writes [`argmin`](Self::argmin) into an existing matrix or view.
@@ -279,7 +282,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::argmin(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::argmin(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// The index of the first NaN, else of the first greatest element.
@@ -288,7 +291,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::argmax(self.expr).matrix(self.axis)
+        plans::argmax(self.expr).matrix(self.axes)
     }
 
     /// Writes [`argmax`](Self::argmax) into an existing matrix or view.
@@ -297,7 +300,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Ordered,
     {
-        plans::argmax(self.expr).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::argmax(self.expr).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 
     /// [`Reduce::dot`] of each line.
@@ -310,7 +313,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Number,
     {
-        plans::dot(self.expr, other.into_node()).matrix(self.axis)
+        plans::dot(self.expr, other.into_node()).matrix(self.axes)
     }
 
     /// Writes [`dot`](Self::dot) into an existing matrix or view.
@@ -323,6 +326,6 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     where
         N::Elem: Number,
     {
-        plans::dot(self.expr, other.into_node()).write(self.axis, target, Fits::<R, _>::CHECKED)
+        plans::dot(self.expr, other.into_node()).write(self.axes, target, Fits::<R, _>::CHECKED)
     }
 }

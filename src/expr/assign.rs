@@ -19,11 +19,12 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         queue: &D,
         pass: &(impl Node<Elem = T>, ()),
     ) -> Result<()> {
-        let targets = [self.region()];
-        match pass.check(targets[0].dims(), Some(if UPDATE { &targets } else { &[] })) {
+        let target = self.volume();
+        let targets = core::slice::from_ref(&target);
+        match pass.check(self.shape(), Some(if UPDATE { targets } else { &[] })) {
             // SAFETY: the pass is checked and reads matrices on a `D`. We are borrowed mutably, so
             // none of them overlaps us.
-            Ok(()) => unsafe { queue.run_pass(pass, &targets) },
+            Ok(()) => unsafe { queue.run_pass::<_, S::Dynamic>(pass, targets) },
             refusal => refusal,
         }
     }
@@ -38,8 +39,8 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         {
             return Ok(());
         }
-        check_alone(&rhs)?;
-        let old = Current::<T>::new(self.region());
+        check_alone::<S>(&rhs)?;
+        let old = Current::<T>::new(self.volume());
         self.store::<true>(queue, &(Binary::<O, _, _>::new(old, rhs), ()))
     }
 }
@@ -47,8 +48,8 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
 /// Checks a tree that may read no destination.
 #[cfg_attr(debug_assertions, inline)]
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn check_alone(node: &impl Node) -> Result<()> {
-    node.check(Some(&[]))?;
+fn check_alone<S: Shape>(node: &impl Node) -> Result<()> {
+    node.check::<S>(Some(&[]))?;
     Ok(())
 }
 
@@ -59,9 +60,11 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// The shapes do not agree, or integers are divided by the scalar zero. Nothing is written
     /// then.
     #[doc(alias = "fill", alias = "clear")]
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn assign(&mut self, value: impl Operand<T, D, S>) -> Result<()> {
-        self.as_view_mut().assign(value)
+        let mut view = self.as_view_mut();
+        view.store::<false>(view.device(), &(value.into_node(), ()))
     }
 
     /// Like [`assign`](Self::assign), on a queue from [`new_stream`](crate::Backend::new_stream).
@@ -120,7 +123,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &mut self,
         build: impl FnOnce(Expr<Current<T>, D, S>) -> R,
     ) -> Result<()> {
-        let value = build(Expr::new(Current::new(self.region())));
+        let value = build(Expr::new(Current::new(self.volume())));
         self.store::<true>(self.device(), &(value.into_node(), ()))
     }
 }

@@ -8,9 +8,9 @@ use crate::element::op::Machine;
 use crate::element::{Element, Repr};
 use crate::error::Result;
 use crate::matrix::{Matrix, View, ViewMut};
-use crate::node::{Cursor, Extent, Node, Readable, Visitor, sealed::Sealed};
-use crate::region::Region;
+use crate::node::{Cursor, Node, Readable, Visitor, sealed::Sealed};
 use crate::shape::Shape;
+use crate::volume::Volume;
 
 /// `function` of each element of `a`. It has no spelling in C, so it is built only on a host.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl<A: Node, F: Fn(A::Elem) -> U + Copy + Send + Sync, U: Element> Node for Cal
     const VIEWS: bool = A::VIEWS;
 
     #[inline(always)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
         self.a.check(readable)
     }
 
@@ -59,15 +59,15 @@ impl<C: Cursor> Cursor for AnyAngle<&C> {
     type Machine = AnyAngle<C::Machine>;
 
     #[inline(always)]
-    unsafe fn source<T: Element>(&self, region: &Region, slot: usize) -> T {
+    unsafe fn source<T: Element>(&self, volume: &Volume, slot: usize) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.0.source(region, slot) }
+        unsafe { self.0.source(volume, slot) }
     }
 
     #[inline(always)]
-    unsafe fn view<T: Element>(&self, region: &Region, slot: usize) -> T {
+    unsafe fn view<T: Element>(&self, volume: &Volume, slot: usize) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.0.view(region, slot) }
+        unsafe { self.0.view(volume, slot) }
     }
 
     #[inline(always)]
@@ -77,9 +77,9 @@ impl<C: Cursor> Cursor for AnyAngle<&C> {
     }
 
     #[inline(always)]
-    unsafe fn position(&self, region: &Region, slot: usize) -> u64 {
+    unsafe fn position(&self, volume: &Volume, slot: usize) -> u64 {
         // SAFETY: the caller's promise.
-        unsafe { self.0.position(region, slot) }
+        unsafe { self.0.position(volume, slot) }
     }
 }
 

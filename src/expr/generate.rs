@@ -3,10 +3,12 @@
 use super::{Elementwise, Expr};
 use crate::device::Backend;
 use crate::element::{Element, Float, Native, Number, cast, combine, one, ops};
+use crate::error::{Result, refuse_lists};
 use crate::node::{Binary, Cast, Node, Position, Scalar, Select, Ternary, Test, Unary};
-use crate::shape::Shape;
+use crate::shape::{MAX_RANK, Shape, padded};
+use crate::volume::{Axes, row_major};
 
-/// Each element's row number. Like its relatives, it is lazy and takes no memory.
+/// Each element's row number, counting through all axes but the last. Like its relatives, it is lazy and takes no memory.
 ///
 /// ```
 /// use fusemat::prelude::*;
@@ -19,19 +21,58 @@ use crate::shape::Shape;
 #[doc(alias = "indices", alias = "meshgrid")]
 #[inline(always)]
 pub fn row_index<D: Backend, S: Shape>(device: &D, shape: S) -> Expr<Position<'_>, D, S> {
-    Expr::new(Position::new(device, shape.dims(), 1, 0))
+    Expr::new(numbers_along(device, shape, Axes::LEADING))
 }
 
-/// Each element's column number.
+/// Each element's column number: its index along the last axis.
 #[inline(always)]
 pub fn col_index<D: Backend, S: Shape>(device: &D, shape: S) -> Expr<Position<'_>, D, S> {
-    Expr::new(Position::new(device, shape.dims(), 0, 1))
+    Expr::new(numbers_along(device, shape, Axes::LAST))
+}
+
+/// Each element's index along one axis.
+///
+/// ```
+/// # use fusemat::prelude::*;
+/// assert_eq!(axis_index(&Cpu::new(), (2, 2, 2), 1)?.eval()?.to_vec()?, [0, 0, 1, 1, 0, 0, 1, 1]);
+/// # Ok::<(), fusemat::Error>(())
+/// ```
+///
+/// # Errors
+/// There is no such axis.
+#[inline(always)]
+pub fn axis_index<D: Backend, S: Shape>(
+    device: &D,
+    shape: S,
+    axis: usize,
+) -> Result<Expr<Position<'_>, D, S>> {
+    if axis >= S::RANK {
+        refuse_lists!(OutOfRange, "a {}×{} matrix has no axis {}", shape.sizes(), [axis]);
+    }
+    Ok(Expr::new(numbers_along(device, shape, Axes::NONE.and(MAX_RANK - S::RANK + axis))))
 }
 
 /// Each element's number in row-major order.
 #[inline(always)]
 fn numbers<D: Backend, S: Shape>(device: &D, shape: S) -> Position<'_> {
-    Position::new(device, shape.dims(), shape.dims().1, 1)
+    numbers_along(device, shape, Axes::ALL)
+}
+
+/// The same among the elements that differ from it only along some axes.
+#[inline(always)]
+pub(super) fn numbers_along<D: Backend, S: Shape>(
+    device: &D,
+    shape: S,
+    axes: Axes,
+) -> Position<'_> {
+    if const { S::RANK <= 2 } {
+        let (down, across) = (axes.has(MAX_RANK - 2), axes.has(MAX_RANK - 1));
+        let row = if across { shape.dims().1 } else { 1 };
+        Position::new(device, shape.dims(), if down { row } else { 0 }, across.into())
+    } else {
+        let sizes = padded(shape);
+        Position::deep(device, sizes, axes.keep(row_major(axes.keep(sizes, 1)), 0))
+    }
 }
 
 /// `(first + index * step) * factor`. The real `factor` lets the other two be given at a scale at

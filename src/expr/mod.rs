@@ -2,6 +2,7 @@
 
 mod along;
 mod assign;
+mod choice;
 mod closure;
 mod elementwise;
 pub(crate) mod functions;
@@ -16,7 +17,7 @@ mod triangle;
 
 pub use along::Along;
 pub use elementwise::Elementwise;
-pub use generate::{Random, arange, col_index, linspace, row_index};
+pub use generate::{Random, arange, axis_index, col_index, linspace, row_index};
 pub use operand::Operand;
 pub(crate) use operand::for_each_array;
 pub use reduce::Reduce;
@@ -29,8 +30,9 @@ use crate::device::Backend;
 use crate::element::Kind;
 use crate::error::{Result, or_panic, refuse, refused};
 use crate::matrix::Matrix;
-use crate::node::{Extent, Node, check_tree, for_each_source};
+use crate::node::{Node, check_tree, for_each_source};
 use crate::shape::{Shape, assert_convertible, check_conversion};
+use crate::volume::Volume;
 
 /// An element-wise computation that has not run yet. It borrows its operands, and is `Copy`.
 ///
@@ -105,7 +107,9 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
                 device,
                 shape,
                 #[inline(always)]
-                |new| device.run_pass(&(self.node, ()), &[new]),
+                |new| {
+                    device.run_pass::<_, S::Dynamic>(&(self.node, ()), &[Volume::dense(new, shape)])
+                },
             )
         }
     }
@@ -123,7 +127,12 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
                     Matrix::create_in_place(
                         shape,
                         #[inline(always)]
-                        |new| or_panic(device.run_pass(&pass, &[new])),
+                        |new| {
+                            or_panic(
+                                device
+                                    .run_pass::<_, S::Dynamic>(&pass, &[Volume::dense(new, shape)]),
+                            )
+                        },
                     )
                 }
             }
@@ -139,8 +148,9 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<Expr<N, D, S2>> {
         const { assert_convertible::<S, S2>() };
-        let dims = self.node.check(None)?.unwrap_or(shape.dims());
-        check_conversion(dims, shape)?;
+        if let Some(own) = self.node.check::<S>(None)? {
+            check_conversion(own, shape)?;
+        }
         Ok(Expr::new(self.node))
     }
 
@@ -149,18 +159,18 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn locate(&self) -> Result<(&D, S)> {
         match check_tree(&self.node, Some(&[])) {
-            Ok(dims) => self.place(dims),
+            Ok(shape) => self.place(shape),
             Err(error) => Err(error),
         }
     }
 
-    /// The device and shape of a checked expression of that size.
+    /// The device and shape of a checked expression.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn place(&self, dims: Extent) -> Result<(&D, S)> {
+    fn place(&self, shape: Option<S>) -> Result<(&D, S)> {
         let mut first = None;
-        for_each_source(&(self.node, ()), |region| first = first.or(Some(*region)));
-        let (Some(dims), Some(first)) = (dims, first) else {
+        for_each_source(&(self.node, ()), |volume| first = first.or(Some(volume.plane)));
+        let (Some(shape), Some(first)) = (shape, first) else {
             refuse!(
                 InvalidExpression,
                 "an expression that reads no matrix has no device or shape; assign it to a matrix"
@@ -170,6 +180,6 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
         let device = unsafe {
             if first.kind == Kind::Position { &*first.base.cast() } else { D::owner(&first) }
         };
-        Ok((device, S::of_dims(dims)))
+        Ok((device, shape))
     }
 }

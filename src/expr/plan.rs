@@ -3,13 +3,14 @@
 use core::marker::PhantomData;
 
 use super::Expr;
+use super::choice::{Choice, is_free};
 use crate::device::{Backend, mend_products};
 use crate::element::{Element, Repr};
-use crate::error::{Result, refuse};
+use crate::error::{Result, refuse_lists};
 use crate::matrix::{AsViewMut, Matrix};
 use crate::node::{Axis, Node, Reduction, Scalar};
-use crate::region::Region;
-use crate::shape::{Const, Shape, may_agree};
+use crate::shape::{Const, Deep, Flat, Shape, Sizes, converted, may_agree, padded};
+use crate::volume::{Axes, Volume};
 
 pub(super) type Single = (Const<1>, Const<1>);
 
@@ -29,16 +30,16 @@ pub(super) trait Factors {
     /// # Safety
     /// As for `Primitives::reduce` on a host, which has just filled `target`.
     #[inline(always)]
-    unsafe fn mend<Out: Element>(&self, _dims: (usize, usize), _axis: Axis, _target: Region) {}
+    unsafe fn mend<Out: Element, S: Shape>(&self, _shape: S, _axes: Axes, _target: &Volume) {}
 }
 
 impl Factors for () {}
 
 impl<A: Node, B: Node<Elem = A::Elem>> Factors for (A, B) {
     #[inline(always)]
-    unsafe fn mend<Out: Element>(&self, dims: (usize, usize), axis: Axis, target: Region) {
+    unsafe fn mend<Out: Element, S: Shape>(&self, shape: S, axes: Axes, target: &Volume) {
         // SAFETY: the caller's promise.
-        unsafe { mend_products::<A, B, Out>(self, dims, axis, target) }
+        unsafe { mend_products::<A, B, Out, S>(self, shape, axes, target) }
     }
 }
 
@@ -49,74 +50,128 @@ pub(super) struct Fits<R, X>(PhantomData<(R, X)>);
 impl<R: Shape, X: Shape> Fits<R, X> {
     pub const CHECKED: Self = {
         assert!(
-            may_agree::<R, X>(None),
+            may_agree::<Flat<R>, Flat<X>>(None),
             "the destination has another static size than the reduction's result"
         );
         Self(PhantomData)
     };
 }
 
+/// The sizes of a reduction that keeps its axes.
+#[inline(always)]
+fn kept(shape: impl Shape, axes: Axes) -> Sizes {
+    axes.others().keep(padded(shape), 1)
+}
+
+/// The shape of a reduction's result.
+#[inline(always)]
+fn reduced<R: Shape>(shape: impl Shape, axes: Axes) -> R {
+    if const { is_free::<R>() } {
+        R::of_padded(kept(shape, axes))
+    } else {
+        R::of_dims(Axis::of(axes).split(shape.dims()).0)
+    }
+}
+
 impl<N: Node, F: Reduction<In = N::Elem>, D: Backend, S: Shape, X: Factors> Plan<N, F, D, S, X> {
     /// # Safety
-    /// The terms were checked and have that size. `target` is on a `D`, holds `F::Out`, has the
-    /// size of the result and is not used by anything else.
+    /// The terms were checked and have that shape, and the axes are a choice that goes with `R`.
+    /// `target` is on a `D`, holds `F::Out`, has the [`kept`] sizes and is not used by anything else.
     #[inline(always)]
-    unsafe fn run(
+    unsafe fn run<R: Shape>(
         &self,
         device: &D,
-        dims: (usize, usize),
-        axis: Axis,
-        target: Region,
+        shape: S,
+        axes: Axes,
+        target: &Volume,
     ) -> Result<()> {
-        let count = axis.split(dims).1;
-        if target.is_empty() {
+        let count = if const { S::RANK <= 2 && !is_free::<R>() } {
+            Axis::of(axes).split(shape.dims()).1
+        } else {
+            axes.count(padded(shape))
+        };
+        if target.len_as::<S>() == 0 {
             return Ok(());
         } else if count < self.needs.0 {
-            refuse!(Empty, self.needs.1, dims.0, dims.1, self.needs.0)
+            refuse_lists!(Empty, self.needs.1, shape.sizes(), [self.needs.0])
         }
         // SAFETY: the caller's promise; a scalar fits any destination.
         unsafe {
             if count == 0 {
-                return device.run_pass(&(Scalar(self.fold.of_nothing()), ()), &[target]);
+                let nothing = (Scalar(self.fold.of_nothing()), ());
+                device.run_pass::<_, S::Dynamic>(&nothing, core::slice::from_ref(target))
+            } else if const { S::RANK <= 2 && is_free::<R>() } && axes == Axes::NONE {
+                self.fold(device, converted::<S, Deep>(shape), axes, target)
+            } else {
+                self.fold(device, shape, axes, target)
             }
-            device.reduce(&self.terms.node, dims, &self.fold, axis, target)?;
+        }
+    }
+
+    /// # Safety
+    /// As for `Primitives::reduce`.
+    #[inline(always)]
+    unsafe fn fold(
+        &self,
+        device: &D,
+        shape: impl Shape,
+        axes: Axes,
+        target: &Volume,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            device.reduce(&self.terms.node, shape, &self.fold, axes, target)?;
             if const { D::HOST && F::DOUBTS } {
-                self.factors.mend::<F::Out>(dims, axis, target);
+                self.factors.mend::<F::Out, _>(shape, axes, target);
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    pub fn matrix<R: Shape>(self, axis: Axis) -> Result<Matrix<F::Out, D, R>> {
+    pub fn matrix<R: Shape>(self, axes: Choice) -> Result<Matrix<F::Out, D, R>> {
         let (device, shape) = self.terms.locate()?;
-        let result = R::of_dims(axis.split(shape.dims()).0);
+        let axes = axes.checked(shape)?;
         // SAFETY: `locate` checked the tree, and the reduction fills the new matrix.
         unsafe {
             Matrix::create(
                 device,
-                result,
+                reduced::<R>(shape, axes),
                 #[inline(always)]
-                |new| self.run(device, shape.dims(), axis, new),
+                |new| {
+                    let target = if const { S::RANK <= 2 } {
+                        Volume::flat(new)
+                    } else {
+                        Volume::packed(new, kept(shape, axes))
+                    };
+                    self.run::<R>(device, shape, axes, &target)
+                },
             )
         }
     }
 
     #[inline(always)]
-    pub fn write<R, Y: AsViewMut<F::Out, D>>(
+    pub fn write<R: Shape, Y: AsViewMut<F::Out, D>>(
         self,
-        axis: Axis,
+        axes: Choice,
         mut target: Y,
         _: Fits<R, Y::Shape>,
     ) -> Result<()> {
-        let (dims, target) = (self.terms.locate()?.1.dims(), target.lend_mut());
-        let (wanted, found) = (axis.split(dims).0, target.dims());
-        if wanted != found {
+        let (shape, target) = (self.terms.locate()?.1, target.lend_mut());
+        let axes = axes.checked(shape)?;
+        let (wanted, found) = (reduced::<R>(shape, axes), target.shape());
+        let volume = if const { S::RANK <= 2 && Y::Shape::RANK <= 2 } {
+            (wanted.dims() == found.dims()).then_some(target.volume())
+        } else {
+            let fits = [padded(wanted), kept(shape, axes)].contains(&padded(found));
+            fits.then(|| target.volume().reshaped(kept(shape, axes))).flatten()
+        };
+        let Some(volume) = volume else {
             let text = "this reduction of a {}×{} matrix is {}×{}, but its destination is {}×{}";
-            refuse!(ShapeMismatch, text, dims.0, dims.1, wanted.0, wanted.1, found.0, found.1);
-        }
+            refuse_lists!(ShapeMismatch, text, shape.sizes(), wanted.sizes(), found.sizes());
+        };
         // SAFETY: `locate` checked the tree, and the destination is a mutable borrow of that size.
-        unsafe { self.run(target.device(), dims, axis, target.region()) }
+        unsafe { self.run::<R>(target.device(), shape, axes, &volume) }
     }
 
     /// The reduction of all elements, on the host.
@@ -125,11 +180,11 @@ impl<N: Node, F: Reduction<In = N::Elem>, D: Backend, S: Shape, X: Factors> Plan
         let mut value = [F::Out::NIL];
         if const { D::HOST } {
             let (device, shape) = self.terms.locate()?;
-            let target = Region::dense(value.as_mut_ptr(), (1, 1));
+            let target = Volume::of(value.as_mut_ptr(), (1, 1));
             // SAFETY: `locate` checked the tree, and a host takes any memory.
-            unsafe { self.run(device, shape.dims(), Axis::All, target)? };
+            unsafe { self.run::<Single>(device, shape, Axes::ALL, &target)? };
         } else {
-            self.matrix::<Single>(Axis::All)?.copy_to_slice(&mut value)?;
+            self.matrix::<Single>(Choice::ALL)?.copy_to_slice(&mut value)?;
         }
         Ok(value[0])
     }

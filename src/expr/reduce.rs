@@ -1,11 +1,11 @@
 //! Reductions of all elements. `plans` says what each is.
 
+use super::choice::Choice;
 use super::plan::{Fits, Single};
 use super::{Along, Elementwise, Operand, plans};
 use crate::element::{Element, Float, Inexact, Number, Ordered};
 use crate::error::Result;
 use crate::matrix::AsViewMut;
-use crate::node::Axis;
 use crate::shape::{Const, Shape};
 
 type Lines<A, R> =
@@ -29,18 +29,36 @@ type Lines<A, R> =
 /// # Errors
 /// Those of [`eval`](super::Expr::eval); a destination of the wrong size; too few elements where it says so.
 pub trait Reduce: Elementwise {
-    /// Each row by itself; a reduction then gives `rows × 1`.
-    #[doc(alias = "sum_cols", alias = "max_cols", alias = "sum_axis")]
+    /// Each row by itself, which at any rank is along the last axis; a reduction then gives `rows × 1`.
+    #[doc(alias = "sum_cols", alias = "max_cols")]
     #[inline(always)]
     fn rowwise(self) -> Lines<Self, (<Self::Shape as Shape>::Rows, Const<1>)> {
-        Along::new(self.expr(), Axis::EachRow)
+        Along::new(self.expr(), Choice::EACH_ROW)
     }
 
     /// Each column by itself; a reduction then gives `1 × cols`.
-    #[doc(alias = "sum_rows", alias = "max_rows", alias = "mean_axis")]
+    #[doc(alias = "sum_rows", alias = "max_rows")]
     #[inline(always)]
     fn colwise(self) -> Lines<Self, (Const<1>, <Self::Shape as Shape>::Cols)> {
-        Along::new(self.expr(), Axis::EachColumn)
+        Along::new(self.expr(), Choice::EACH_COLUMN)
+    }
+
+    /// The elements along some axes together, for each position on the others. A reduction keeps
+    /// those axes with the length 1, so that it broadcasts back. Within a line, `cumsum`, `argmin`
+    /// and `argmax` count in row-major order.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let x = arange(&Cpu::new(), (2, 3, 4), 0.0f32, 1.0).eval()?;
+    /// let means = x.along([0, 2]).mean()?;
+    /// assert_eq!((means.shape(), means.to_vec()?), ((1, 3, 1), vec![7.5, 11.5, 15.5]));
+    /// assert_eq!((&x - means.broadcast(x.shape())?).sum()?, 0.0);
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    #[doc(alias = "sum_axis", alias = "mean_axis", alias = "keepdims")]
+    #[inline(always)]
+    fn along(self, axes: impl AsRef<[usize]>) -> Lines<Self, <Self::Shape as Shape>::Dynamic> {
+        Along::new(self.expr(), Choice::of::<Self::Shape>(axes.as_ref()))
     }
 
     /// The sum, with the error of pairwise summation. Integers and `bool` give 64 bits, and wrap.
@@ -61,7 +79,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Element,
     {
-        plans::sum(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::sum(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The product. Integers and `bool` give 64 bits, and wrap.
@@ -83,7 +101,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Element,
     {
-        plans::product(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::product(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The arithmetic mean; that of no elements is an error.
@@ -102,7 +120,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Float,
     {
-        plans::mean(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::mean(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The squared deviations from the mean, divided by their number less `ddof`: 0 for a
@@ -126,7 +144,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Float,
     {
-        plans::variance(self.expr(), ddof).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::variance(self.expr(), ddof).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The standard deviation: the square root of [`variance`](Self::variance), even where that
@@ -146,7 +164,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Float,
     {
-        plans::std(self.expr(), ddof).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::std(self.expr(), ddof).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The least element, or NaN if there is one. That of no elements is an error.
@@ -165,7 +183,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        plans::min(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::min(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The greatest element, or NaN if there is one. That of no elements is an error.
@@ -184,7 +202,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        plans::max(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::max(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// Whether some element is true, or is not zero.
@@ -202,7 +220,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        plans::any(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::any(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// Whether every element is true, or is not zero.
@@ -220,7 +238,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        plans::all(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::all(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The sum of the magnitudes.
@@ -241,7 +259,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Inexact,
     {
-        plans::norm_l1(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::norm_l1(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The square root of the sum of the squared magnitudes, even where those do not fit the type.
@@ -263,7 +281,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Inexact,
     {
-        plans::norm_l2(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::norm_l2(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The greatest magnitude; 0 for no elements.
@@ -284,7 +302,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Inexact,
     {
-        plans::norm_max(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::norm_max(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The row and column of the first NaN, else of the first least element.
@@ -302,7 +320,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        plans::argmin(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::argmin(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The row and column of the first NaN, else of the first greatest element.
@@ -320,7 +338,7 @@ pub trait Reduce: Elementwise {
     where
         Self::Elem: Ordered,
     {
-        plans::argmax(self.expr()).write(Axis::All, target, Fits::<Single, _>::CHECKED)
+        plans::argmax(self.expr()).write(Choice::ALL, target, Fits::<Single, _>::CHECKED)
     }
 
     /// The sum of the element-wise products. Nothing is conjugated; integers multiply in 64 bits.
@@ -347,7 +365,7 @@ pub trait Reduce: Elementwise {
         Self::Elem: Number,
     {
         plans::dot(self.expr(), other.into_node()).write(
-            Axis::All,
+            Choice::ALL,
             target,
             Fits::<Single, _>::CHECKED,
         )

@@ -1,27 +1,40 @@
-//! Operations along rows or columns whose result has the shape of their operand.
+//! Operations along lines whose result has the shape of their operand.
 //!
 //! A matrix is read where it lies. An expression is stored in the destination first, and worked on
-//! in place.
+//! in place. Only lines that span axes with no common step go through a temporary.
+
+use core::slice;
 
 use super::Along;
-use crate::device::Backend;
+use super::choice::is_free;
+use crate::device::{Backend, in_batches};
 use crate::element::range::Part;
 use crate::element::{Class, Element, Float, Number};
 use crate::error::Result;
 use crate::matrix::{AsViewMut, Matrix};
-use crate::node::{Axis, Cast, Node, Pass, for_each_source};
+use crate::node::{Cast, Node, Pass, for_each_source};
 use crate::region::Region;
 use crate::shape::Shape;
+use crate::volume::{Axes, Batch, Nest, Volume};
 
 /// A primitive that fills each row of its second region from that of its first.
-type Scan<D> = unsafe fn(&D, Region, Region) -> Result<()>;
+type Scan<D> = unsafe fn(&D, Region, Region, &Batch<'_>) -> Result<()>;
 
 /// The parts of complex numbers add up by themselves.
 ///
 /// # Safety
 /// As for `Primitives::cumsum`, but `T` may be complex.
 #[inline(always)]
-unsafe fn cumsum<T: Element, D: Backend>(device: &D, source: Region, lines: Region) -> Result<()> {
+unsafe fn cumsum<T: Element, D: Backend>(
+    device: &D,
+    source: Region,
+    lines: Region,
+    batch: &Batch<'_>,
+) -> Result<()> {
+    if const { !matches!(T::KIND.class(), Class::Complex) } {
+        // SAFETY: the caller's promise.
+        return unsafe { device.cumsum::<T>(source, lines, batch) };
+    }
     let part = |whole: Region, index: isize| Region {
         offset: 2 * whole.offset + index,
         row_stride: whole.row_stride.wrapping_mul(2),
@@ -29,15 +42,40 @@ unsafe fn cumsum<T: Element, D: Backend>(device: &D, source: Region, lines: Regi
         kind: whole.kind.part(),
         ..whole
     };
+    let mut doubled = [[0; 6]; 2];
+    for (doubled, strides) in doubled.iter_mut().zip(batch.operands) {
+        *doubled = strides.map(|stride| stride.wrapping_mul(2));
+    }
+    let batch = Batch { operands: &doubled[..batch.operands.len()], ..*batch };
     // SAFETY: the caller's promise; a complex number is its two parts, one after the other.
     unsafe {
-        if const { matches!(T::KIND.class(), Class::Complex) } {
-            device.cumsum::<Part<T>>(part(source, 0), part(lines, 0))?;
-            device.cumsum::<Part<T>>(part(source, 1), part(lines, 1))
-        } else {
-            device.cumsum::<T>(source, lines)
-        }
+        device.cumsum::<Part<T>>(part(source, 0), part(lines, 0), &batch)?;
+        device.cumsum::<Part<T>>(part(source, 1), part(lines, 1), &batch)
     }
+}
+
+/// The lines of two volumes that are not empty, unless their axes do not merge.
+fn whole_lines(source: &Volume, target: &Volume, axes: Axes) -> Option<Nest> {
+    let nest = Nest::of_lines(target.sizes(), axes, &[target.strides(), source.strides()], true);
+    nest.folded.is_empty().then_some(nest)
+}
+
+/// # Safety
+/// As for `scan`, on each plane of the nest of these two.
+unsafe fn scan_nest<D: Backend>(
+    device: &D,
+    nest: &Nest,
+    source: &Volume,
+    target: &Volume,
+    scan: Scan<D>,
+) -> Result<()> {
+    let batch = Batch { loops: nest.batch, operands: &[target.strides(), source.strides()] };
+    // SAFETY: the caller's promise.
+    in_batches::<D, 2>(
+        [nest.plane(target), nest.plane(source)],
+        &batch,
+        |[lines, source], batch| unsafe { scan(device, source, lines, batch) },
+    )
 }
 
 impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
@@ -45,20 +83,44 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     /// The expression was checked against `target`, which is on a `D`, holds `T` and is not used by
     /// anything else. `scan` suits `T`.
     #[inline(always)]
-    unsafe fn scan<T: Element>(&self, device: &D, target: Region, scan: Scan<D>) -> Result<()> {
-        let (pass, mut source) = ((Cast::<T, _>::new(self.expr.node), ()), target);
-        if const { Cast::<T, N>::PLAIN } {
-            for_each_source(&pass, |region| source = *region);
-        } else {
-            // SAFETY: the caller's promise.
-            unsafe { device.run_pass(&pass, &[target])? };
+    unsafe fn scan<T: Element>(&self, device: &D, target: &Volume, scan: Scan<D>) -> Result<()> {
+        let (shape, pass) = (target.shape::<S>(), (Cast::<T, _>::new(self.expr.node), ()));
+        let (axes, mut source) = (self.axes.checked(shape)?, *target);
+        if target.len_as::<S>() == 0 {
+            return Ok(());
+        } else if const { Cast::<T, N>::PLAIN } {
+            for_each_source(&pass, |volume| source = *volume);
         }
-        // SAFETY: the caller's promise; the source has the target's size and type.
+        // SAFETY: the caller's promise; the source and the temporary have the target's size and
+        // type, and the pass fills the temporary before it is read.
         unsafe {
-            match self.axis {
-                _ if target.is_empty() => Ok(()),
-                Axis::EachRow => scan(device, source, target),
-                _ => scan(device, source.transposed(), target.transposed()),
+            let store =
+                |target: &Volume| device.run_pass::<_, S::Dynamic>(&pass, slice::from_ref(target));
+            if const { S::RANK <= 2 && !is_free::<R>() } {
+                if const { !Cast::<T, N>::PLAIN } {
+                    device.run_pass::<_, S::Dynamic>(&pass, slice::from_ref(target))?;
+                }
+                match axes {
+                    Axes::LAST => scan(device, source.plane, target.plane, &Batch::ONE),
+                    _ => scan(
+                        device,
+                        source.plane.transposed(),
+                        target.plane.transposed(),
+                        &Batch::ONE,
+                    ),
+                }
+            } else if let Some(nest) = whole_lines(&source, target, axes) {
+                if const { !Cast::<T, N>::PLAIN } {
+                    store(target)?;
+                }
+                scan_nest(device, &nest, &source, target, scan)
+            } else {
+                let mut room = device.allocate::<T, S>(shape)?;
+                let lines = Volume::of(D::base_mut::<T, S>(&mut room), shape).packed_along(axes);
+                let nest = whole_lines(&lines, &lines, axes).expect("each line is dense");
+                store(&lines)?;
+                scan_nest(device, &nest, &lines, &lines, scan)?;
+                device.export::<T, S::Dynamic, D>(&lines, device, target)
             }
         }
     }
@@ -74,7 +136,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
                 device,
                 shape,
                 #[inline(always)]
-                |new| self.scan::<T>(device, new, scan),
+                |new| self.scan::<T>(device, &Volume::dense(new, shape), scan),
             )
         }
     }
@@ -84,13 +146,13 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     #[inline(always)]
     unsafe fn scan_into<T: Element>(
         self,
-        mut target: impl AsViewMut<T, D>,
+        mut target: impl AsViewMut<T, D, Shape = S>,
         scan: Scan<D>,
     ) -> Result<()> {
         let target = target.lend_mut();
-        (self.expr.node, ()).check(target.dims(), Some(&[]))?;
+        (self.expr.node, ()).check(target.shape(), Some(&[]))?;
         // SAFETY: the tree was just checked, and the destination is a mutable borrow.
-        unsafe { self.scan::<T>(target.device(), target.region(), scan) }
+        unsafe { self.scan::<T>(target.device(), &target.volume(), scan) }
     }
 
     /// The running sums, with the same bits on every device. Integers give 64 bits.

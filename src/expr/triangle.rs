@@ -1,17 +1,20 @@
 //! The triangles of a matrix: a choice between its elements and zero, by position.
 
 use super::functions::select;
-use super::{Elementwise, Expr, col_index, row_index};
+use super::generate::numbers_along;
+use super::{Elementwise, Expr, col_index};
 use crate::device::Backend;
 use crate::element::Element;
 use crate::element::ops;
 use crate::matrix::{Matrix, View, ViewMut};
 use crate::node::{Binary, Cast, Node};
-use crate::shape::Shape;
+use crate::shape::{MAX_RANK, Shape};
+use crate::volume::Axes;
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// The elements on and above a diagonal, and zeros elsewhere, as an expression. Diagonal 0 is
-    /// the main one, 1 is the next above it, and -1 the next below.
+    /// the main one, 1 is the next above it, and -1 the next below. At any rank, it is that of
+    /// the last two axes.
     ///
     /// ```
     /// # use fusemat::prelude::*;
@@ -52,7 +55,10 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     #[inline(always)]
     fn diagonal_numbers(&self) -> Expr<impl Node<Elem = i64> + use<'a, T, D, S>, D, S> {
         let (device, shape) = (self.device(), self.shape());
-        let (col, row) = (col_index(device, shape).node, row_index(device, shape).node);
+        let (col, row) = (
+            col_index(device, shape).node,
+            numbers_along(device, shape, Axes::NONE.and(MAX_RANK - 2)),
+        );
         Expr::new(Cast::new(Binary::<ops::Sub, _, _>::new(col, row)))
     }
 }

@@ -3,7 +3,7 @@
 use crate::device::Host;
 use crate::element::Element;
 use crate::matrix::{Matrix, View, ViewMut};
-use crate::shape::Shape;
+use crate::shape::{Shape, are_equal};
 
 macro_rules! pairs {
     ($($left:ty),*) => {$(
@@ -34,7 +34,7 @@ macro_rules! comparisons {
             })+
 
             fn $method(&self, other: &$right, epsilon: T::Epsilon $(, $limit: $limit_type)?) -> bool {
-                self.dims() == other.dims()
+                are_equal(self.shape(), other.shape())
                     && self.iter().zip(other.iter()).all(|(a, b)| a.$method(&b, epsilon $(, $limit)?))
             }
         }

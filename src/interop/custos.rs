@@ -4,9 +4,9 @@ use custos_math::custos as custos_06;
 
 use crate::device::{Cpu, Host, Stack};
 use crate::element::Element;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, refuse_lists};
 use crate::matrix::{Matrix, View, ViewMut};
-use crate::shape::{Dim2, Shape, check_length};
+use crate::shape::{Dim2, Shape, assert_two_axes, check_length};
 
 macro_rules! views {
     ($view:ident $($mut:ident)?) => {
@@ -40,12 +40,12 @@ views!(ViewMut mut);
 
 impl<'a, T: Element, D: Host, S: Shape> ViewMut<'a, T, D, S> {
     fn into_span(self) -> Result<(*mut T, usize)> {
-        let region = self.region();
-        if region.is_empty() || !region.is_dense() {
+        let volume = self.volume();
+        if volume.is_empty() || !volume.is_dense() {
             let text = "custos needs one or more adjacent elements, which this {}×{} view is not";
-            refuse!(Unsupported, text, region.rows, region.cols);
+            refuse_lists!(Unsupported, text, self.shape().sizes());
         }
-        Ok((region.address(0, 0).cast(), region.len()))
+        Ok((volume.plane.address(0, 0).cast(), volume.len()))
     }
 
     /// Lends the elements to custos, without a copy.
@@ -66,6 +66,7 @@ impl<'a, T: Element, D: Host, S: Shape> ViewMut<'a, T, D, S> {
         self,
         device: &'a custos_06::CPU,
     ) -> Result<custos_math::Matrix<'a, T>> {
+        const { assert_two_axes::<S>() };
         let (dims, (first, len)) = (self.dims(), self.into_span()?);
         // SAFETY: as above.
         let data = unsafe { custos_06::Buffer::from_raw_host_device(device, first, len) };

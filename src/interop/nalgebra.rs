@@ -11,7 +11,8 @@ use crate::element::Element;
 use crate::error::{Error, Result, refuse};
 use crate::matrix::{Matrix, View, ViewMut};
 use crate::region::Region;
-use crate::shape::Shape;
+use crate::shape::{Shape, assert_two_axes};
+use crate::volume::Volume;
 
 /// The first element of a host region, and the stride from one column to the next.
 ///
@@ -37,7 +38,7 @@ macro_rules! views {
                 let strides = <[usize; 2]>::from(matrix.strides()).map(usize::cast_signed);
                 // SAFETY: these are the matrix's elements, borrowed for `'a` as we borrow them. A
                 // mutable storage has each element once.
-                unsafe { Self::new(Region::strided(matrix.$pointer(), matrix.shape(), strides)) }
+                unsafe { Self::of(Volume::strided(matrix.$pointer(), matrix.shape(), &strides)) }
             }
         }
 
@@ -52,6 +53,7 @@ macro_rules! views {
             type Error = Error;
 
             fn try_from(view: $ours<'a, T, D, S>) -> Result<Self> {
+                const { assert_two_axes::<S>() };
                 let ((first, stride), (rows, cols)) = (columns::<T>(view.region())?, view.dims());
                 let (dims, strides) = ((Dyn(rows), Dyn(cols)), (U1, Dyn(stride)));
                 // SAFETY: these are the view's elements, borrowed for `'a` as it borrows them.
@@ -81,9 +83,13 @@ impl<T: Element, D: Backend, S: Shape> TryFrom<Matrix<T, D, S>> for DMatrix<T> {
     type Error = Error;
 
     fn try_from(matrix: Matrix<T, D, S>) -> Result<Self> {
+        const { assert_two_axes::<S>() };
         let (rows, cols) = matrix.dims();
-        let columns =
-            if rows == 1 || cols == 1 { matrix.into_vec()? } else { matrix.t().to_vec()? };
+        let columns = if rows == 1 || cols == 1 {
+            matrix.into_vec()?
+        } else {
+            matrix.as_view().flat().t().to_vec()?
+        };
         Ok(Self::from_vec(rows, cols, columns))
     }
 }

@@ -12,12 +12,13 @@ use crate::device::Backend;
 use crate::element::{Element, Kind};
 use crate::error::Result;
 use crate::matrix::AsView;
+use crate::shape::{Shape, Shown};
 
 pub(super) struct Entry<'a> {
     pub name: String,
     pub kind: Kind,
     pub axes: Vec<usize>,
-    dims: (usize, usize),
+    own_axes: Vec<usize>,
     pub write: Box<WriteElements<'a>>,
 }
 
@@ -43,10 +44,10 @@ impl<'a> Bundle<'a> {
         Self::default()
     }
 
-    /// Adds a matrix or a view, as an array of two axes.
+    /// Adds a matrix or a view, with its own axes.
     pub fn with<T: Element, D: Backend>(self, name: &str, matrix: impl AsView<T, D> + 'a) -> Self {
-        let (rows, cols) = matrix.lend().dims();
-        self.with_axes(name, matrix, &[rows, cols])
+        let sizes = matrix.lend().shape().sizes();
+        self.with_axes(name, matrix, sizes.as_ref())
     }
 
     /// Adds the elements, in row-major order, as an array with other axes: a bias with one, say.
@@ -56,13 +57,13 @@ impl<'a> Bundle<'a> {
         matrix: impl AsView<T, D> + 'a,
         axes: &[usize],
     ) -> Self {
-        let dims = matrix.lend().dims();
+        let own_axes = matrix.lend().shape().sizes().as_ref().into();
         let write = Box::new(move |writer: &mut dyn Write| bytes::write(matrix.lend(), writer));
         self.entries.push(Entry {
             name: name.into(),
             kind: T::KIND,
             axes: axes.into(),
-            dims,
+            own_axes,
             write,
         });
         self
@@ -71,16 +72,17 @@ impl<'a> Bundle<'a> {
     /// The entries, if their names differ and their axes fit them.
     pub(super) fn checked(&self) -> Result<&[Entry<'a>]> {
         let mut names = HashSet::new();
-        for Entry { name, axes, dims: (rows, cols), .. } in &self.entries {
+        for Entry { name, axes, own_axes, .. } in &self.entries {
             if !names.insert(name) {
                 return Err(error!(Unsupported, "two arrays are called {name:?}"));
             }
             if axes.iter().try_fold(1, |count: usize, &len| count.checked_mul(len))
-                != Some(rows * cols)
+                != Some(own_axes.iter().product())
             {
                 return Err(error!(
                     ShapeMismatch,
-                    "{name:?} is {rows}×{cols}, which the axes {axes:?} do not fit"
+                    "{name:?} is {}, which the axes {axes:?} do not fit",
+                    Shown(own_axes)
                 ));
             }
         }

@@ -9,7 +9,8 @@ use crate::device::Backend;
 use crate::element::{Element, Kind, cast};
 use crate::error::Result;
 use crate::matrix::View;
-use crate::shape::Shape;
+use crate::shape::{MAX_RANK, Shape, padded};
+use crate::volume::unravel;
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -53,15 +54,23 @@ pub fn write<T: Element, D: Backend, S: Shape>(
     view: View<'_, T, D, S>,
     writer: &mut dyn Write,
 ) -> Result<()> {
-    let ((rows, cols), most) = (view.dims(), PIECE_BYTES / size_of::<T>());
-    if rows == 0 || cols == 0 {
+    let (sizes, most) = (padded(view.shape()), PIECE_BYTES / size_of::<T>());
+    if sizes.contains(&0) {
         return Ok(());
     }
-    let (height, width) = ((most / cols).max(1), cols.min(most));
-    for row in (0..rows).step_by(height) {
-        for col in (0..cols).step_by(width) {
-            let dims = (height.min(rows - row), width.min(cols - col));
-            let mut piece = view.block((row, col), dims)?.to_vec()?;
+    // A piece has one position on each slot before this one, some on it, and all on those after it.
+    let inner = |slot: usize| sizes[slot + 1..].iter().product::<usize>();
+    let cut =
+        (0..MAX_RANK).find(|&slot| inner(slot) <= most).expect("the last slot has none after it");
+    let (outer, step) =
+        (core::array::from_fn(|slot| if slot < cut { sizes[slot] } else { 1 }), most / inner(cut));
+    for index in (0..outer.iter().product()).map(|number| unravel(number, outer)) {
+        for start in (0..sizes[cut]).step_by(step) {
+            let mut ranges: [_; MAX_RANK] = core::array::from_fn(|slot| {
+                if slot < cut { index[slot]..index[slot] + 1 } else { 0..sizes[slot] }
+            });
+            ranges[cut] = start..sizes[cut].min(start + step);
+            let mut piece = view.slice(&ranges[MAX_RANK - S::RANK..])?.to_vec()?;
             let len = size_of_val(piece.as_slice());
             // SAFETY: elements have no padding, and the vector is only dropped after this.
             let bytes = unsafe { core::slice::from_raw_parts_mut(piece.as_mut_ptr().cast(), len) };

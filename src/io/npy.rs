@@ -177,7 +177,7 @@ impl<'a> Stored<'a> {
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
-    /// Reads an `.npy` file that holds `T` and has at most two axes. For any other, see
+    /// Reads an `.npy` file that holds `T` and has as many axes as `S`. For any other, see
     /// [`Stored`].
     ///
     /// ```
@@ -206,7 +206,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
-    /// Writes an `.npy` file with two axes, in C order.
+    /// Writes an `.npy` file with these axes, in C order.
     ///
     /// # Errors
     /// The elements are `bf16`, which NumPy lacks; the device reports a fault; or the file cannot
@@ -232,7 +232,7 @@ impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
 
     /// As [`Matrix::write_npy_to`].
     pub fn write_npy_to(&self, mut writer: impl Write) -> Result<()> {
-        writer.write_all(&header(T::KIND, &<[usize; 2]>::from(self.dims()))?).map_err(io_error)?;
+        writer.write_all(&header(T::KIND, self.shape().sizes().as_ref())?).map_err(io_error)?;
         bytes::write(*self, &mut writer)?;
         writer.flush().map_err(io_error)
     }

@@ -13,8 +13,8 @@ use crate::device::Backend;
 use crate::element::{Class, Element, Kind};
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::region::Region;
-use crate::shape::{Shape, element_count, reserve};
+use crate::shape::{Deep, MAX_RANK, Shape, Shown, element_count, pad, reserve};
+use crate::volume::{Volume, row_major};
 
 /// What a header says.
 #[derive(Debug)]
@@ -60,8 +60,8 @@ pub(super) trait Archive {
 
 /// An array whose header has been read, and whose elements have not.
 ///
-/// It comes from `Stored::open_npy`, `Npz::array` or `Safetensors::array`. An array of one axis
-/// loads as one row, and one of no axes as a 1×1 matrix.
+/// It comes from `Stored::open_npy`, `Npz::array` or `Safetensors::array`. It loads as a matrix of as
+/// many axes. As one of two, an array of one axis is a row, and one of no axes is 1×1.
 pub struct Stored<'a> {
     origin: String,
     layout: Layout,
@@ -118,8 +118,8 @@ impl<'a> Stored<'a> {
         self.layout.kind.name()
     }
 
-    /// Lets it load with more than two axes: all but the last become the rows, as in NumPy's
-    /// `x.reshape(-1, x.shape[-1])`.
+    /// Lets it load as a matrix of fewer axes, whose first takes in those that are left over. For
+    /// two axes that is NumPy's `x.reshape(-1, x.shape[-1])`.
     #[must_use]
     pub fn fold_leading_axes(self) -> Self {
         Self { fold: true, ..self }
@@ -194,48 +194,69 @@ impl<'a> Stored<'a> {
     ) -> Result<Matrix<T, D, S>> {
         let Self { origin, layout, input, certain, fold } = self;
         about(origin, || {
-            let (axes, (&cols, leading)) =
-                (&layout.axes, layout.axes.split_last().unwrap_or((&1, &[])));
-            if leading.len() > 1 && !fold {
-                let advice = "to make rows of all but the last, use Stored::fold_leading_axes";
-                return Err(error!(
-                    ShapeMismatch,
-                    "it has the {} axes {axes:?}; {advice}",
-                    axes.len()
-                ));
-            }
-            let dims = (leading.iter().product(), cols);
-            let shape = S::of_dims(dims);
-            if shape.dims() != dims {
-                let (rows, cols) = shape.dims();
-                return Err(error!(ShapeMismatch, "it has the shape {axes:?}, not {rows}×{cols}"));
-            }
-
-            let mut elements = if certain { reserve(dims, 0)? } else { Vec::new() };
-            let count = element_count::<T>(dims)?;
+            let (axes, shape) = (&layout.axes[..], shape_for::<S>(&layout.axes, fold)?);
+            let (rows, cols) = shape.dims();
+            let mut elements = if certain { reserve((rows, cols), 0)? } else { Vec::new() };
+            let count = element_count::<T>((rows, cols))?;
             input.with(|reader| read(reader, layout.big_endian, count, &mut elements))?;
-            match leading {
-                [_] if layout.fortran_order => transposed(device, shape, &elements),
-                [_, _, ..] if layout.fortran_order => Matrix::from_fn(device, shape, |row, col| {
-                    elements[col * dims.0 + fortran_place(row, leading)]
+            match axes.len() {
+                rank if rank < 2 || count == 0 || !layout.fortran_order => {
+                    Matrix::from_vec(device, shape, elements)
+                }
+                ..=MAX_RANK => reversed(device, shape, axes, &elements),
+                _ => Matrix::from_fn(device, shape, |row, col| {
+                    elements[fortran_place(row * cols + col, axes)]
                 }),
-                _ => Matrix::from_vec(device, shape, elements),
             }
         })
     }
 }
 
-/// The matrix whose columns follow each other in `elements`.
-fn transposed<T: Element, D: Backend, S: Shape>(
+/// The shape that an array with those axes loads as.
+fn shape_for<S: Shape>(axes: &[usize], fold: bool) -> Result<S> {
+    let (count, rank) = (axes.len(), S::RANK);
+    if count > rank && !fold {
+        let advice = "ask for a shape with as many, or use Stored::fold_leading_axes";
+        return Err(error!(
+            ShapeMismatch,
+            "it has the {count} axes {axes:?}, not {rank}; {advice}"
+        ));
+    } else if count < rank && rank > 2 {
+        let advice = "ask for a shape with as many, and reshape it";
+        return Err(error!(ShapeMismatch, "it has the axes {axes:?}, not {rank} axes; {advice}"));
+    }
+    let (leading, rest) = axes.split_at(count.saturating_sub(rank - 1));
+    let mut sizes = pad(rest, 1);
+    sizes[MAX_RANK - rank] = leading.iter().product();
+    let shape = S::of_padded(sizes);
+    if shape.sizes().as_ref() != &sizes[MAX_RANK - rank..] {
+        return Err(error!(
+            ShapeMismatch,
+            "it has the shape {axes:?}, not {}",
+            Shown(shape.sizes().as_ref())
+        ));
+    }
+    Ok(shape)
+}
+
+/// The matrix of an array with those axes, whose `elements` are in Fortran order.
+fn reversed<T: Element, D: Backend, S: Shape>(
     device: &D,
     shape: S,
+    axes: &[usize],
     elements: &[T],
 ) -> Result<Matrix<T, D, S>> {
-    let (rows, cols) = shape.dims();
-    assert_eq!(elements.len(), rows * cols);
-    let source = Region::dense(elements.as_ptr(), (cols, rows)).transposed();
+    let (sizes, (rows, cols)) = (pad(axes, 1), shape.dims());
+    assert!(elements.len() == rows * cols && elements.len() == sizes.iter().product::<usize>());
+    let mut strides = row_major(core::array::from_fn(|slot| sizes[MAX_RANK - 1 - slot]));
+    strides.reverse();
+    let source = Volume::of(elements.as_ptr(), shape).with(sizes, strides);
     // SAFETY: the slice has as many elements as the new region, which the upload fills.
-    unsafe { Matrix::create(device, shape, |new| device.upload::<T>(source, new)) }
+    unsafe {
+        Matrix::create(device, shape, |new| {
+            device.upload::<T, Deep>(&source, &Volume::packed(new, sizes))
+        })
+    }
 }
 
 /// Where the element that is number `index` in C order comes in Fortran order.

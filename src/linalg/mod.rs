@@ -3,6 +3,7 @@
 //! A solver tries up to three methods, quickest first: `cofactors`, `elimination` and `careful`.
 //! The first two give up unless they can vouch for their result, and only the last one refuses.
 
+mod batched;
 mod careful;
 mod cholesky;
 mod cofactors;

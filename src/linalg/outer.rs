@@ -7,22 +7,24 @@ use crate::element::Number;
 use crate::error::{Result, refuse};
 use crate::matrix::{AsView, AsViewMut, Matrix, View, ViewMut};
 use crate::region::Region;
-use crate::shape::{Length, Shape, fixed, sealed};
+use crate::shape::{Length, Shape, assert_one_or_two_axes, assert_two_axes, fixed, sealed};
 
 /// Fails if either is static, and is not one whose length [`Length`] gives.
 const fn assert_columns<A: Shape, B: Shape>() {
     const fn may_be_column<S: Shape>() -> bool {
+        assert_one_or_two_axes::<S>();
         !matches!(fixed::<S>(), [Some(_), Some(0 | 2..)])
     }
     assert!(
         may_be_column::<A>() && may_be_column::<B>(),
-        "outer takes static vectors as columns; for a row use .t()"
+        "outer takes static vectors as columns; for a row use .t(), and for one axis reshape"
     );
 }
 
 /// Fails if no vectors of shapes `A` and `B` have an outer product of shape `C`.
 const fn assert_outer<A: Shape, B: Shape, C: Shape>() {
     const fn assert_length<S: Shape>(wanted: Option<usize>) {
+        assert_one_or_two_axes::<S>();
         if let [Some(rows), Some(cols)] = fixed::<S>() {
             assert!(rows == 1 || cols == 1, "outer needs a single row or column on each side");
             assert!(
@@ -31,6 +33,7 @@ const fn assert_outer<A: Shape, B: Shape, C: Shape>() {
             );
         }
     }
+    assert_two_axes::<C>();
     assert_length::<A>(fixed::<C>()[0]);
     assert_length::<B>(fixed::<C>()[1]);
 }
@@ -79,7 +82,8 @@ fn outer_into<T: Number, D: Backend, A: Shape, B: Shape, C: Shape>(
         let text = "cannot write a {}×{} product into a {}×{} matrix";
         refuse!(ShapeMismatch, text, wanted.0, wanted.1, found.0, found.1);
     }
-    target.with_shape(found)?.assign(left * right)
+    // SAFETY: the same elements, under a dynamic shape.
+    unsafe { ViewMut::new(target.region()) }.assign(left * right)
 }
 
 impl<T: Number, D: Backend, S: Shape> Matrix<T, D, S> {

@@ -10,7 +10,8 @@ use crate::error::{Result, refuse, refused};
 use crate::matrix::{AsView, AsViewMut, Matrix, View, ViewMut};
 use crate::node::Scalar;
 use crate::region::Region;
-use crate::shape::{Const, Shape, may_agree, sealed};
+use crate::shape::{Const, Shape, assert_two_axes, may_agree, sealed};
+use crate::volume::{Batch, Volume};
 
 /// Shows that matrices of shapes `A` and `B` may have a product of shape `C`.
 ///
@@ -20,6 +21,9 @@ struct Fits<A, B, C>(PhantomData<(A, B, C)>);
 
 impl<A: Shape, B: Shape, C: Shape> Fits<A, B, C> {
     const fn check() -> Self {
+        assert_two_axes::<A>();
+        assert_two_axes::<B>();
+        assert_two_axes::<C>();
         assert!(
             may_agree::<(A::Cols, Const<1>), (B::Rows, Const<1>)>(None),
             "matmul needs as many columns on the left as rows on the right"
@@ -53,11 +57,29 @@ unsafe fn run<T: Number, D: Backend>(device: &D, product: &Product<T>) -> Result
     unsafe {
         match (c.is_empty(), a.cols == 0 || alpha == T::NIL, beta == T::NIL) {
             (true, ..) => Ok(()),
-            (_, true, true) => device.run_pass(&(Scalar(T::NIL), ()), core::slice::from_ref(c)),
-            (_, true, false) => ViewMut::<T, D>::new(*c).try_mul_assign(beta).map(drop),
-            _ => device.matmul(product),
+            (_, true, true) => clear::<T, D>(device, c),
+            (_, true, false) => scale::<T, D>(c, beta),
+            _ => device.matmul(product, &Batch::ONE),
         }
     }
+}
+
+/// # Safety
+/// `c` is on a `D`, holds `T`, and is not used by anything else.
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn clear<T: Number, D: Backend>(device: &D, c: &Region) -> Result<()> {
+    // SAFETY: the caller's promise, and a scalar fits any destination.
+    unsafe { device.run_pass::<_, (usize, usize)>(&(Scalar(T::NIL), ()), &[Volume::flat(*c)]) }
+}
+
+/// # Safety
+/// As for [`clear`], and `c` holds values.
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn scale<T: Number, D: Backend>(c: &Region, factor: T) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { ViewMut::<T, D>::new(*c) }.try_mul_assign(factor).map(drop)
 }
 
 #[cfg_attr(debug_assertions, inline)]
@@ -108,7 +130,7 @@ impl<T: Number, D: Backend, S: Shape> Matrix<T, D, S> {
     /// The matrix product. Transposed and pitched views are read where they lie.
     ///
     /// Integers wrap in their own type, and half floats accumulate in `f32`. Static inner
-    /// dimensions that differ do not compile.
+    /// dimensions that differ do not compile. For more axes, see [`batch_matmul`](Self::batch_matmul).
     ///
     /// ```
     /// # use fusemat::prelude::*;

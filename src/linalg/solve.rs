@@ -8,17 +8,19 @@ use crate::device::Host;
 use crate::element::{Element, Float, Repr, cast, one};
 use crate::error::{Result, refuse};
 use crate::matrix::{AsView, AsViewMut, Matrix, View, ViewMut};
-use crate::shape::{Const, Shape, may_agree, sealed};
+use crate::shape::{Const, Shape, assert_two_axes, may_agree, sealed};
 
 // Each public method evaluates these itself, because the compiler names the caller of only the
 // function that holds a failing constant.
 
 const fn assert_square<S: Shape>() {
+    assert_two_axes::<S>();
     assert!(may_agree::<S, (S::Cols, S::Rows)>(None), "this needs a square matrix");
 }
 
 const fn assert_system<S: Shape, B: Shape>() {
     assert_square::<S>();
+    assert_two_axes::<B>();
     assert!(
         may_agree::<(S::Rows, Const<1>), (B::Rows, Const<1>)>(None),
         "both sides of a system need as many rows"

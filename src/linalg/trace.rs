@@ -5,7 +5,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::expr::Reduce;
 use crate::matrix::{AsViewMut, Matrix, View, ViewMut};
-use crate::shape::{Const, Dim2, Shape, may_agree};
+use crate::shape::{Const, Dim2, Shape, assert_two_axes, converted, may_agree};
 
 const fn assert_single<S: Shape>() {
     assert!(may_agree::<S, Dim2<1, 1>>(None), "the destination of a trace must be 1×1");
@@ -15,9 +15,10 @@ const fn assert_single<S: Shape>() {
 #[inline(always)]
 fn sum_into<T: Element, D: Backend, S: Shape>(
     diagonal: View<'_, T, D, (usize, Const<1>)>,
-    mut target: ViewMut<'_, T::Total, D, S>,
+    target: ViewMut<'_, T::Total, D, S>,
 ) -> Result<()> {
-    diagonal.sum_into(target.view_mut(.., ..)?)
+    let shape: S::Dynamic = converted(target.shape());
+    diagonal.sum_into(target.with_shape(shape)?)
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
@@ -27,7 +28,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// The device reports a fault.
     #[inline(always)]
     pub fn trace(&self) -> Result<T::Total> {
-        self.diagonal().sum()
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().diagonal().sum()
     }
 
     /// Writes [`trace`](Self::trace) into an existing 1×1 matrix or view, without waiting for a GPU.
@@ -36,8 +38,9 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// The destination has another size.
     #[inline(always)]
     pub fn trace_into<C: AsViewMut<T::Total, D>>(&self, mut target: C) -> Result<()> {
+        const { assert_two_axes::<S>() };
         const { assert_single::<C::Shape>() };
-        sum_into(self.diagonal(), target.lend_mut())
+        sum_into(self.as_view().flat().diagonal(), target.lend_mut())
     }
 }
 
@@ -45,14 +48,16 @@ impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
     /// As [`Matrix::trace`].
     #[inline(always)]
     pub fn trace(&self) -> Result<T::Total> {
-        self.diagonal().sum()
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().diagonal().sum()
     }
 
     /// As [`Matrix::trace_into`].
     #[inline(always)]
     pub fn trace_into<C: AsViewMut<T::Total, D>>(&self, mut target: C) -> Result<()> {
+        const { assert_two_axes::<S>() };
         const { assert_single::<C::Shape>() };
-        sum_into(self.diagonal(), target.lend_mut())
+        sum_into(self.as_view().flat().diagonal(), target.lend_mut())
     }
 }
 
@@ -60,13 +65,15 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::trace`].
     #[inline(always)]
     pub fn trace(&self) -> Result<T::Total> {
-        self.diagonal().sum()
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().diagonal().sum()
     }
 
     /// As [`Matrix::trace_into`].
     #[inline(always)]
     pub fn trace_into<C: AsViewMut<T::Total, D>>(&self, mut target: C) -> Result<()> {
+        const { assert_two_axes::<S>() };
         const { assert_single::<C::Shape>() };
-        sum_into(self.diagonal(), target.lend_mut())
+        sum_into(self.as_view().flat().diagonal(), target.lend_mut())
     }
 }

@@ -1,4 +1,4 @@
-//! Matrices made of other matrices.
+//! Matrices of two axes made of other matrices.
 
 use super::{AsView, Matrix, View, ViewMut};
 use crate::device::Backend;
@@ -6,7 +6,8 @@ use crate::element::Element;
 use crate::error::{Result, refuse};
 use crate::node::Leaf;
 use crate::region::Region;
-use crate::shape::{Shape, fixed};
+use crate::shape::{Shape, assert_one_or_two_axes, assert_two_axes, fixed};
+use crate::volume::Volume;
 
 /// Copies `parts` into `target`, one below the other or side by side. It fills the target or
 /// fails; on a mismatch it writes nothing.
@@ -43,10 +44,10 @@ unsafe fn stack<T: Element, D: Backend, P: Shape>(
         let end = start + turn(part.region()).rows;
         // SAFETY: the caller's promise; this piece of the target has the part's size.
         unsafe {
-            part.device().export::<T, D>(
-                part.region(),
+            part.device().export::<T, (usize, usize), D>(
+                &part.volume(),
                 device,
-                turn(whole.part(start..end, 0..whole.cols)),
+                &Volume::flat(turn(whole.part(start..end, 0..whole.cols))),
             )?
         };
         start = end;
@@ -56,6 +57,8 @@ unsafe fn stack<T: Element, D: Backend, P: Shape>(
 
 /// Fails if no number of parts of shape `P` fills the shape `S`.
 const fn assert_stackable<P: Shape, S: Shape>(sideways: bool) {
+    assert_two_axes::<S>();
+    assert_two_axes::<P>();
     let (part, whole) = (fixed::<P>(), fixed::<S>());
     let (along, across) = if sideways { (1, 0) } else { (0, 1) };
     // No parts at all fill a length of 0, whatever their type.
@@ -79,7 +82,6 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     ///
     /// # Errors
     /// The parts do not fill the shape exactly, or the result cannot be allocated.
-    #[doc(alias = "concatenate")]
     pub fn vstack<P: Shape>(device: &D, shape: S, parts: &[View<'_, T, D, P>]) -> Result<Self> {
         const { assert_stackable::<P, S>(false) };
         // SAFETY: `stack` fills the new matrix or fails.
@@ -93,7 +95,6 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     ///
     /// # Errors
     /// The parts do not fill the shape exactly, or the result cannot be allocated.
-    #[doc(alias = "concatenate")]
     pub fn hstack<P: Shape>(device: &D, shape: S, parts: &[View<'_, T, D, P>]) -> Result<Self> {
         const { assert_stackable::<P, S>(true) };
         // SAFETY: `stack` fills the new matrix or fails.
@@ -149,8 +150,9 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// `values` is not a row or a column as long as the diagonal, or the result cannot be allocated.
     #[doc(alias = "diagflat", alias = "from_diag")]
     pub fn from_diagonal(shape: S, values: impl AsView<T, D>) -> Result<Self> {
+        const { assert_two_axes::<S>() };
         let (values, (rows, cols)) = (values.lend(), shape.dims());
-        let given = values.region();
+        let given = plane_of(&values);
         let column = if given.cols == 1 { given } else { given.transposed() };
         if column.dims() != (rows.min(cols), 1) {
             let text =
@@ -158,12 +160,18 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
             refuse!(ShapeMismatch, text, given.rows, given.cols, rows, cols);
         }
         let mut matrix = Self::zeros(values.device(), shape)?;
+        let (source, target) = (Volume::flat(column), Volume::flat(matrix.region_mut().diagonal()));
         // SAFETY: the sizes were just compared, and only we hold the new matrix.
         unsafe {
             values
                 .device()
-                .run_pass(&(Leaf::<T>::new(column), ()), &[matrix.diagonal_mut().region()])?
+                .run_pass::<_, (usize, usize)>(&(Leaf::<T>::new(source), ()), &[target])?
         };
         Ok(matrix)
     }
+}
+
+fn plane_of<T: Element, D: Backend, S: Shape>(view: &View<'_, T, D, S>) -> Region {
+    const { assert_one_or_two_axes::<S>() };
+    view.region()
 }

@@ -8,7 +8,10 @@ use crate::element::{self, Element};
 use crate::error::{Result, refused};
 use crate::node::Scalar;
 use crate::region::Region;
-use crate::shape::{Const, Dim2, Shape, check_length, is_static};
+use crate::shape::{
+    Const, Dim2, Shape, assert_two_axes, check_axes, check_length, is_static, padded, sealed,
+};
+use crate::volume::{Axes, Volume, unravel};
 
 /// # Errors
 /// Each constructor fails if the size overflows, if the device is out of memory, or if the shape
@@ -44,6 +47,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         shape: S,
         write: impl FnOnce(Region) -> Result<()>,
     ) -> Result<Self> {
+        check_axes::<T, S>(shape)?;
         // SAFETY: the storage is dropped unread unless `write` fills it.
         let mut storage = unsafe { device.allocate::<T, S>(shape)? };
         write(Region::dense(D::base_mut::<T, S>(&mut storage), shape.dims()))?;
@@ -113,7 +117,9 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
                 device,
                 shape,
                 #[inline(always)]
-                |new| device.run_pass(&(Scalar(value), ()), &[new]),
+                |new| {
+                    device.run_pass::<_, (usize, usize)>(&(Scalar(value), ()), &[Volume::flat(new)])
+                },
             )
         }
     }
@@ -121,6 +127,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// A matrix of zeros, or of `false`.
     #[inline]
     pub fn zeros(device: &D, shape: S) -> Result<Self> {
+        check_axes::<T, S>(shape)?;
         match device.allocate_zeros::<T, S>(shape) {
             Some(storage) => Ok(Self { storage, shape, device: device.clone() }),
             None => Self::full(device, shape, T::NIL),
@@ -137,17 +144,19 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[doc(alias = "eye")]
     #[inline]
     pub fn identity(device: &D, shape: S) -> Result<Self> {
+        const { assert_two_axes::<S>() };
         let mut matrix = Self::zeros(device, shape)?;
+        let diagonal = [Volume::flat(matrix.region_mut().diagonal())];
         // SAFETY: a scalar fits any destination, and only we hold the new matrix.
         unsafe {
-            device
-                .run_pass(&(Scalar(element::one::<T>()), ()), &[matrix.diagonal_mut().region()])?
+            device.run_pass::<_, (usize, usize)>(&(Scalar(element::one::<T>()), ()), &diagonal)?
         };
         Ok(matrix)
     }
 
-    /// A matrix of `element(row, col)`, called on the host in row-major order.
-    #[doc(alias = "from_shape_fn", alias = "fromfunction")]
+    /// A matrix of `element(row, col)`, called on the host in row-major order. At any rank, these
+    /// count through its [`dims`](Self::dims).
+    #[doc(alias = "fromfunction")]
     #[inline]
     pub fn from_fn(device: &D, shape: S, element: impl FnMut(usize, usize) -> T) -> Result<Self> {
         // SAFETY: `generate` fills the new region.
@@ -161,18 +170,43 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         }
     }
 
+    /// Like [`from_fn`](Self::from_fn), with a tuple of an index for each axis.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let x = Matrix::from_index_fn(&Cpu::new(), (2, 3, 4), |(i, j, k)| (100 * i + 10 * j + k) as u8)?;
+    /// assert_eq!(x[(1, 2, 3)], 123);
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    #[doc(alias = "from_shape_fn")]
+    #[inline]
+    pub fn from_index_fn(
+        device: &D,
+        shape: S,
+        mut element: impl FnMut(S::Dynamic) -> T,
+    ) -> Result<Self> {
+        let (leading, mut index) = (Axes::LEADING.keep(padded(shape), 1), [0; 6]);
+        Self::from_fn(device, shape, |row, col| {
+            if col == 0 {
+                index = unravel(row, leading);
+            }
+            index[5] = col;
+            element(sealed::Shape::of_padded(index))
+        })
+    }
+
     /// A copy of `elements`, which are in row-major order. Their number must match the shape.
     #[inline]
     pub fn from_slice(device: &D, shape: S, elements: &[T]) -> Result<Self> {
-        check_length::<T>(shape.dims(), elements.len())?;
-        let source = Region::dense(elements.as_ptr(), shape.dims());
+        check_length::<T>(shape, elements.len())?;
+        let source = Volume::of(elements.as_ptr(), shape.dims());
         // SAFETY: the slice is as large as the new region, which the upload fills.
         unsafe {
             Self::create(
                 device,
                 shape,
                 #[inline(always)]
-                |new| device.upload::<T>(source, new),
+                |new| device.upload::<T, (usize, usize)>(&source, &Volume::flat(new)),
             )
         }
     }

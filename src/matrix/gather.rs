@@ -1,118 +1,27 @@
-//! Moving rows by index.
+//! Gathering and scattering by index, along the rows or any axis.
 
-use super::{AsView, AsViewMut, Matrix, View, ViewMut};
+use super::{AsView, AsViewMut, Indices, Matrix, View, ViewMut};
 use crate::device::Backend;
 use crate::element::Element;
-use crate::error::{Result, refuse};
-use crate::shape::{Const, Dim, Shape, check_length};
+use crate::error::Result;
+use crate::shape::{Dim, Shape, assert_two_axes, padded};
+use crate::volume::{Ranked, Volume};
 
-/// `N` row numbers on a device, checked once against the number of rows that they may pick from.
-///
-/// ```
-/// use fusemat::prelude::*;
-///
-/// let mut m = Matrix::new([[1, 1], [2, 2], [3, 3]]);
-/// let picks = Indices::new(&Stack, Const::<2>, &[2, 0], 3)?;
-/// assert_eq!(m.gather_rows(&picks)?, Matrix::new([[3, 3], [1, 1]]));
-/// m.scatter_rows(&picks, Matrix::new([[7, 7], [8, 8]]))?;
-/// assert_eq!(m, Matrix::new([[8, 8], [2, 2], [7, 7]]));
-/// # Ok::<(), fusemat::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Indices<D: Backend, N: Dim = usize> {
-    /// Each index, beside whether a scatter may write it. A host goes in order, so it writes all.
-    table: Matrix<u64, D, (N, Const<2>)>,
-    bound: usize,
-}
-
-impl<D: Backend, N: Dim> Indices<D, N> {
-    /// Uploads `count` indices, each of which must be less than `bound`.
-    ///
-    /// # Errors
-    /// An index is not, the slice has another length, or the device cannot allocate.
-    pub fn new(device: &D, count: N, indices: &[usize], bound: usize) -> Result<Self> {
-        Ok(Self {
-            table: Matrix::from_fn(
-                device,
-                (count, Const),
-                entries::<D>(count.size(), indices, bound)?,
-            )?,
-            bound,
+/// `R` has as many axes as `S`, and each static one is that of `S` or of `N`.
+fn gather<T: Element, D: Backend, S: Shape, N: Dim, R: Shape>(
+    view: View<'_, T, D, S>,
+    axis: usize,
+    indices: &Indices<D, N>,
+) -> Result<Matrix<T, D, R>> {
+    let (whole, device, mut sizes) = (view.ranked(), view.device(), padded(view.shape()));
+    sizes[whole.slot(axis)?] = indices.count();
+    let shape = R::of_padded(sizes);
+    // SAFETY: a gather fills the new matrix.
+    unsafe {
+        Matrix::create(device, shape, |new| {
+            let picked = Ranked { volume: Volume::dense(new, shape), rank: R::RANK };
+            indices.transfer::<T>(device, &whole, axis, &picked, false)
         })
-    }
-
-    /// Replaces the indices with as many others, under the same bound.
-    ///
-    /// # Errors
-    /// As for [`new`](Self::new).
-    pub fn set(&mut self, indices: &[usize]) -> Result<()> {
-        let table = self.table.as_view_mut();
-        let entries = entries::<D>(table.dims().0, indices, self.bound)?;
-        // SAFETY: the table is borrowed mutably. Old and new entries are all within the bound.
-        unsafe { table.device().generate(table.region(), entries) }
-    }
-
-    /// Copies between the rows of `picked` and those of `whole` that we name.
-    ///
-    /// # Safety
-    /// Both are on a `D` and hold `T`, and nothing else uses the one that is written.
-    unsafe fn move_rows<T: Element>(
-        &self,
-        queue: &D,
-        whole: crate::region::Region,
-        picked: crate::region::Region,
-        scatter: bool,
-    ) -> Result<()> {
-        let count = self.table.dims().0;
-        if whole.rows < self.bound {
-            let text = "these indices were checked against {} rows, but the matrix is {}×{}";
-            refuse!(OutOfRange, text, self.bound, whole.rows, whole.cols);
-        }
-        if picked.dims() != (count, whole.cols) {
-            let text = "{} rows of a {}×{} matrix do not match a {}×{} matrix";
-            refuse!(ShapeMismatch, text, count, whole.rows, whole.cols, picked.rows, picked.cols);
-        }
-        if picked.is_empty() {
-            return Ok(());
-        }
-        // SAFETY: the sizes agree and each index is a row of `whole`. The caller promises the rest.
-        unsafe { queue.move_rows::<T>(whole, self.table.as_view().region(), picked, scatter) }
-    }
-}
-
-/// Checks the indices, and gives the entries of their table.
-fn entries<D: Backend>(
-    count: usize,
-    indices: &[usize],
-    bound: usize,
-) -> Result<impl Fn(usize, usize) -> u64> {
-    check_length::<u64>((count, 1), indices.len())?;
-    if let Some((place, &index)) = indices.iter().enumerate().find(|&(_, &index)| index >= bound) {
-        refuse!(OutOfRange, "index {} at position {} is outside {} rows", index, place, bound);
-    }
-    let is_last = last_uses::<D>(indices)?;
-    Ok(
-        move |place: usize, col| {
-            if col == 0 { indices[place] as u64 } else { is_last(place).into() }
-        },
-    )
-}
-
-cfg_if::cfg_if! {
-    if #[cfg(feature = "std")] {
-        fn last_uses<D: Backend>(indices: &[usize]) -> Result<impl Fn(usize) -> bool> {
-            let (mut last, needed) = (std::collections::HashMap::new(), if D::HOST { &[] } else { indices });
-            if last.try_reserve(needed.len()).is_err() {
-                refuse!(OutOfMemory, "cannot allocate a table of {} indices", indices.len());
-            }
-            last.extend(needed.iter().zip(0..));
-            Ok(move |place: usize| D::HOST || last[&indices[place]] == place)
-        }
-    } else {
-        #[expect(clippy::extra_unused_type_parameters, reason = "without std, every device is a host")]
-        fn last_uses<D: Backend>(_: &[usize]) -> Result<impl Fn(usize) -> bool> {
-            Ok(|_| true)
-        }
     }
 }
 
@@ -121,12 +30,12 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     ///
     /// # Errors
     /// We have fewer rows than the indices' bound, or the result cannot be allocated.
-    #[doc(alias = "take", alias = "index_select")]
     pub fn gather_rows<N: Dim>(
         &self,
         indices: &Indices<D, N>,
     ) -> Result<Matrix<T, D, (N, S::Cols)>> {
-        self.as_view().gather_rows(indices)
+        const { assert_two_axes::<S>() };
+        gather(self.as_view(), 0, indices)
     }
 
     /// Writes [`gather_rows`](Self::gather_rows) into an existing matrix or view.
@@ -138,7 +47,74 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         indices: &Indices<D, N>,
         target: impl AsViewMut<T, D>,
     ) -> Result<()> {
-        self.as_view().gather_rows_into(indices, target)
+        const { assert_two_axes::<S>() };
+        self.gather_axis_into(0, indices, target)
+    }
+
+    /// The positions that `indices` names along an axis, in its order.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let dev = Cpu::new();
+    /// let rgb = Matrix::from_slice(&dev, (1, 2, 3), &[1u8, 2, 3, 4, 5, 6])?;
+    /// let bgr = rgb.gather_axis(2, &Indices::new(&dev, 3, &[2, 1, 0], 3)?)?;
+    /// assert_eq!(bgr.to_vec()?, [3, 2, 1, 6, 5, 4]);
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// There is no such axis, it is shorter than the indices' bound, or the result cannot be
+    /// allocated.
+    #[doc(alias = "take", alias = "index_select")]
+    pub fn gather_axis<N: Dim>(
+        &self,
+        axis: usize,
+        indices: &Indices<D, N>,
+    ) -> Result<Matrix<T, D, S::Dynamic>> {
+        gather(self.as_view(), axis, indices)
+    }
+
+    /// Writes [`gather_axis`](Self::gather_axis) into an existing matrix or view.
+    ///
+    /// # Errors
+    /// There is no such axis, it is shorter than the indices' bound, or the destination has
+    /// another shape.
+    pub fn gather_axis_into<N: Dim>(
+        &self,
+        axis: usize,
+        indices: &Indices<D, N>,
+        target: impl AsViewMut<T, D>,
+    ) -> Result<()> {
+        self.as_view().gather_axis_into(axis, indices, target)
+    }
+
+    /// Overwrites the rows that `indices` names with those of `rows`. Of equal indices, the last
+    /// wins.
+    ///
+    /// # Errors
+    /// We have fewer rows than the indices' bound, or `rows` has another size.
+    pub fn scatter_rows<N: Dim>(
+        &mut self,
+        indices: &Indices<D, N>,
+        rows: impl AsView<T, D>,
+    ) -> Result<()> {
+        const { assert_two_axes::<S>() };
+        self.scatter_axis(0, indices, rows)
+    }
+
+    /// [`scatter_rows`](Self::scatter_rows) along any axis.
+    ///
+    /// # Errors
+    /// There is no such axis, it is shorter than the indices' bound, or `values` has another
+    /// shape.
+    #[doc(alias = "put")]
+    pub fn scatter_axis<N: Dim>(
+        &mut self,
+        axis: usize,
+        indices: &Indices<D, N>,
+        values: impl AsView<T, D>,
+    ) -> Result<()> {
+        self.as_view_mut().scatter_axis(axis, indices, values)
     }
 }
 
@@ -148,23 +124,41 @@ impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
         &self,
         indices: &Indices<D, N>,
     ) -> Result<Matrix<T, D, (N, S::Cols)>> {
-        let (whole, device) = (self.region(), self.device());
-        let shape = crate::shape::sealed::Shape::of_dims((indices.table.dims().0, whole.cols));
-        // SAFETY: a gather fills the new matrix.
-        unsafe {
-            Matrix::create(device, shape, |new| indices.move_rows::<T>(device, whole, new, false))
-        }
+        const { assert_two_axes::<S>() };
+        gather(self.as_view(), 0, indices)
     }
 
     /// As [`Matrix::gather_rows_into`].
     pub fn gather_rows_into<N: Dim>(
         &self,
         indices: &Indices<D, N>,
+        target: impl AsViewMut<T, D>,
+    ) -> Result<()> {
+        const { assert_two_axes::<S>() };
+        self.gather_axis_into(0, indices, target)
+    }
+
+    /// As [`Matrix::gather_axis`].
+    pub fn gather_axis<N: Dim>(
+        &self,
+        axis: usize,
+        indices: &Indices<D, N>,
+    ) -> Result<Matrix<T, D, S::Dynamic>> {
+        gather(self.as_view(), axis, indices)
+    }
+
+    /// As [`Matrix::gather_axis_into`].
+    pub fn gather_axis_into<N: Dim>(
+        &self,
+        axis: usize,
+        indices: &Indices<D, N>,
         mut target: impl AsViewMut<T, D>,
     ) -> Result<()> {
         let target = target.lend_mut();
         // SAFETY: the destination is borrowed mutably.
-        unsafe { indices.move_rows::<T>(target.device(), self.region(), target.region(), false) }
+        unsafe {
+            indices.transfer::<T>(target.device(), &self.ranked(), axis, &target.ranked(), false)
+        }
     }
 }
 
@@ -174,7 +168,8 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &self,
         indices: &Indices<D, N>,
     ) -> Result<Matrix<T, D, (N, S::Cols)>> {
-        self.as_view().gather_rows(indices)
+        const { assert_two_axes::<S>() };
+        gather(self.as_view(), 0, indices)
     }
 
     /// As [`Matrix::gather_rows_into`].
@@ -183,34 +178,55 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         indices: &Indices<D, N>,
         target: impl AsViewMut<T, D>,
     ) -> Result<()> {
-        self.as_view().gather_rows_into(indices, target)
+        const { assert_two_axes::<S>() };
+        self.gather_axis_into(0, indices, target)
     }
-}
 
-impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
-    /// Overwrites the rows that `indices` names with those of `rows`. Of equal indices, the last
-    /// wins.
-    ///
-    /// # Errors
-    /// We have fewer rows than the indices' bound, or `rows` has another size.
-    #[doc(alias = "put")]
-    pub fn scatter_rows<N: Dim>(
-        &mut self,
+    /// As [`Matrix::gather_axis`].
+    pub fn gather_axis<N: Dim>(
+        &self,
+        axis: usize,
         indices: &Indices<D, N>,
-        rows: impl AsView<T, D>,
-    ) -> Result<()> {
-        self.as_view_mut().scatter_rows(indices, rows)
+    ) -> Result<Matrix<T, D, S::Dynamic>> {
+        gather(self.as_view(), axis, indices)
     }
-}
 
-impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
+    /// As [`Matrix::gather_axis_into`].
+    pub fn gather_axis_into<N: Dim>(
+        &self,
+        axis: usize,
+        indices: &Indices<D, N>,
+        target: impl AsViewMut<T, D>,
+    ) -> Result<()> {
+        self.as_view().gather_axis_into(axis, indices, target)
+    }
+
     /// As [`Matrix::scatter_rows`].
     pub fn scatter_rows<N: Dim>(
         &mut self,
         indices: &Indices<D, N>,
         rows: impl AsView<T, D>,
     ) -> Result<()> {
+        const { assert_two_axes::<S>() };
+        self.scatter_axis(0, indices, rows)
+    }
+
+    /// As [`Matrix::scatter_axis`].
+    pub fn scatter_axis<N: Dim>(
+        &mut self,
+        axis: usize,
+        indices: &Indices<D, N>,
+        values: impl AsView<T, D>,
+    ) -> Result<()> {
         // SAFETY: we are borrowed mutably.
-        unsafe { indices.move_rows::<T>(self.device(), self.region(), rows.lend().region(), true) }
+        unsafe {
+            indices.transfer::<T>(
+                self.device(),
+                &self.ranked(),
+                axis,
+                &values.lend().ranked(),
+                true,
+            )
+        }
     }
 }

@@ -5,19 +5,21 @@ use core::slice;
 use super::{Matrix, View, ViewMut};
 use crate::device::{Backend, Host};
 use crate::element::Element;
-use crate::error::{Result, or_panic, refuse};
+use crate::error::{Result, or_panic, refuse_lists};
 use crate::region::Region;
 use crate::shape::Shape;
+use crate::volume::Volume;
 
 /// The address and length of each row.
-fn row_spans<T: Element>(
-    region: Region,
+fn row_spans<T: Element, S: Shape>(
+    volume: Volume,
 ) -> Result<impl ExactSizeIterator<Item = (*mut T, usize)> + DoubleEndedIterator> {
-    if !region.has_dense_rows() && !region.is_empty() {
+    let shape: S = volume.shape();
+    if !volume.plane.has_dense_rows() && !volume.is_empty() {
         let text = "the rows of this {}×{} view are not slices; use iter, or eval it first";
-        refuse!(Unsupported, text, region.rows, region.cols);
+        refuse_lists!(Unsupported, text, shape.sizes());
     }
-    Ok((0..region.rows).map(move |row| span(region.part(row..row + 1, 0..region.cols))))
+    Ok((0..shape.dims().0).map(move |row| span(volume.row::<S>(row))))
 }
 
 /// The address and length of a dense region.
@@ -34,13 +36,15 @@ impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
     /// The elements, in row-major order.
     #[inline(always)]
     pub fn as_slice(&self) -> &[T] {
-        self.as_view().as_slice().expect("a matrix is dense")
+        let (start, len) = span(self.region());
+        // SAFETY: a matrix is dense, and stays borrowed.
+        unsafe { slice::from_raw_parts(start, len) }
     }
 
     /// The elements, in row-major order.
     #[inline(always)]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
-        let (start, len) = span(self.as_view_mut().region());
+        let (start, len) = span(self.region_mut());
         // SAFETY: a matrix is dense, and stays borrowed mutably.
         unsafe { slice::from_raw_parts_mut(start, len) }
     }
@@ -52,7 +56,7 @@ impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
 
     /// Each row as a slice.
     pub fn rows_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [T]> + DoubleEndedIterator {
-        let spans = or_panic(row_spans(self.as_view_mut().region()));
+        let spans = or_panic(row_spans::<T, S>(self.as_view_mut().volume()));
         // SAFETY: the rows are disjoint, and we stay borrowed mutably.
         spans.map(|(start, len)| unsafe { slice::from_raw_parts_mut(start, len) })
     }
@@ -62,10 +66,11 @@ impl<'a, T: Element, D: Host, S: Shape> View<'a, T, D, S> {
     /// The elements in row-major order, if they are adjacent in that order.
     #[inline(always)]
     pub fn as_slice(&self) -> Option<&'a [T]> {
-        let region = self.region();
-        let (start, len) = span(region);
+        let (volume, (rows, cols)) = (self.volume(), self.dims());
+        let (start, len) = span(Region { rows, cols, ..volume.plane });
         // SAFETY: a dense region is that many adjacent elements, borrowed for `'a`.
-        (region.is_dense() || len == 0).then(|| unsafe { slice::from_raw_parts(start, len) })
+        (volume.is_dense_as::<S>() || len == 0)
+            .then(|| unsafe { slice::from_raw_parts(start, len) })
     }
 
     /// Each row as a slice.
@@ -77,7 +82,7 @@ impl<'a, T: Element, D: Host, S: Shape> View<'a, T, D, S> {
     ) -> Result<impl ExactSizeIterator<Item = &'a [T]> + DoubleEndedIterator + use<'a, T, D, S>>
     {
         // SAFETY: each span is a row that is borrowed for `'a`.
-        Ok(row_spans(self.region())?
+        Ok(row_spans::<T, S>(self.volume())?
             .map(|(start, len)| unsafe { slice::from_raw_parts(start, len) }))
     }
 }
@@ -90,7 +95,7 @@ impl<T: Element, D: Host, S: Shape> ViewMut<'_, T, D, S> {
     pub fn rows_mut(
         &mut self,
     ) -> Result<impl ExactSizeIterator<Item = &mut [T]> + DoubleEndedIterator> {
-        let spans = row_spans(self.region())?;
+        let spans = row_spans::<T, S>(self.volume())?;
         // SAFETY: the rows are disjoint, and we stay borrowed mutably.
         Ok(spans.map(|(start, len)| unsafe { slice::from_raw_parts_mut(start, len) }))
     }

@@ -5,15 +5,8 @@ use core::ops::{Index, IndexMut};
 use super::{Matrix, View, ViewMut};
 use crate::device::Host;
 use crate::element::Element;
-use crate::error::{Result, or_panic, refuse};
-use crate::shape::{Shape, fixed};
-
-/// Each `(row, col)`, in row-major order.
-#[inline]
-fn positions((rows, cols): (usize, usize)) -> impl Iterator<Item = (usize, usize)> {
-    let rows = if cols == 0 { 0 } else { rows };
-    (0..rows).flat_map(move |row| (0..cols).map(move |col| (row, col)))
-}
+use crate::error::{Result, or_panic, refuse, refuse_lists};
+use crate::shape::{Shape, are_equal, fixed, pad, padded};
 
 /// Fails if no matrix of shape `S` is a single row or column.
 const fn assert_vector<S: Shape>() {
@@ -38,43 +31,81 @@ fn position((rows, cols): (usize, usize), index: usize) -> Result<(usize, usize)
 
 impl<'a, T: Element, D: Host, S: Shape> View<'a, T, D, S> {
     #[inline(always)]
-    fn element(self, at: (usize, usize)) -> Result<&'a T> {
-        // SAFETY: the position was checked, and is borrowed for `'a`.
-        Ok(unsafe { &*self.region().checked_address(at)?.cast() })
+    fn address(&self, (row, col): (usize, usize)) -> Result<*mut T> {
+        let (rows, cols) = self.dims();
+        if row >= rows || col >= cols {
+            refuse!(OutOfRange, "index ({}, {}) is outside a {}×{} matrix", row, col, rows, cols);
+        }
+        Ok(self.volume().row::<S>(row).address(0, col).cast())
     }
-}
 
-impl<'a, T: Element, D: Host, S: Shape> ViewMut<'a, T, D, S> {
     #[inline(always)]
-    fn into_element(self, at: (usize, usize)) -> Result<&'a mut T> {
-        // SAFETY: the position was checked, and is borrowed mutably for `'a`.
-        Ok(unsafe { &mut *self.region().checked_address(at)?.cast() })
+    fn address_at(&self, index: S::Dynamic) -> Result<*mut T> {
+        let (padded_index, sizes) = (pad(index.sizes().as_ref(), 0), padded(self.shape()));
+        if padded_index.iter().zip(sizes).any(|(&at, size)| at >= size) {
+            let text = "index ({}, {}) is outside a {}×{} matrix";
+            refuse_lists!(OutOfRange, text, index.sizes(), self.shape().sizes());
+        }
+        Ok(self.volume().plane_at(&padded_index).address(0, 0).cast())
+    }
+
+    #[inline]
+    fn values(self) -> impl Iterator<Item = T> + use<'a, T, D, S> {
+        let ((rows, cols), volume) = (self.dims(), self.volume());
+        (0..if cols == 0 { 0 } else { rows }).flat_map(move |row| {
+            let row = volume.row::<S>(row);
+            // SAFETY: the position is inside the view, which is borrowed for `'a`.
+            (0..cols).map(move |col| unsafe { *row.element::<T>(0, col) })
+        })
     }
 }
 
 impl<T: Element, D: Host, S: Shape> Matrix<T, D, S> {
-    /// The element at `(row, col)`: the checked twin of indexing.
+    /// The element at `(row, col)`: the checked twin of indexing by a pair. At any rank, a pair
+    /// counts through the [`dims`](Self::dims).
     ///
     /// # Errors
     /// The position is outside.
     #[inline(always)]
     pub fn get(&self, at: (usize, usize)) -> Result<&T> {
-        self.as_view().element(at)
+        // SAFETY: the position is checked, and stays borrowed.
+        Ok(unsafe { &*self.as_view().address(at)? })
     }
 
-    /// The element at `(row, col)`: the checked twin of indexing.
+    /// [`get`](Self::get), to be written.
     ///
     /// # Errors
     /// The position is outside.
     #[inline(always)]
     pub fn get_mut(&mut self, at: (usize, usize)) -> Result<&mut T> {
-        self.as_view_mut().into_element(at)
+        // SAFETY: the position is checked, and stays borrowed mutably.
+        Ok(unsafe { &mut *self.as_view_mut().as_view().address(at)? })
+    }
+
+    /// The element at a tuple of an index for each axis: the checked twin of indexing by one.
+    ///
+    /// # Errors
+    /// The position is outside.
+    #[inline(always)]
+    pub fn get_at(&self, index: S::Dynamic) -> Result<&T> {
+        // SAFETY: the position is checked, and stays borrowed.
+        Ok(unsafe { &*self.as_view().address_at(index)? })
+    }
+
+    /// [`get_at`](Self::get_at), to be written.
+    ///
+    /// # Errors
+    /// The position is outside.
+    #[inline(always)]
+    pub fn get_at_mut(&mut self, index: S::Dynamic) -> Result<&mut T> {
+        // SAFETY: the position is checked, and stays borrowed mutably.
+        Ok(unsafe { &mut *self.as_view_mut().as_view().address_at(index)? })
     }
 
     /// The values, in row-major order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = T> {
-        positions(self.dims()).map(|at| self[at])
+        self.as_slice().iter().copied()
     }
 }
 
@@ -82,13 +113,21 @@ impl<T: Element, D: Host, S: Shape> View<'_, T, D, S> {
     /// As [`Matrix::get`].
     #[inline(always)]
     pub fn get(&self, at: (usize, usize)) -> Result<&T> {
-        self.element(at)
+        // SAFETY: the position is checked, and stays borrowed.
+        Ok(unsafe { &*self.address(at)? })
+    }
+
+    /// As [`Matrix::get_at`].
+    #[inline(always)]
+    pub fn get_at(&self, index: S::Dynamic) -> Result<&T> {
+        // SAFETY: the position is checked, and stays borrowed.
+        Ok(unsafe { &*self.address_at(index)? })
     }
 
     /// As [`Matrix::iter`].
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = T> {
-        positions(self.dims()).map(|at| self[at])
+        self.values()
     }
 }
 
@@ -96,23 +135,61 @@ impl<T: Element, D: Host, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::get`].
     #[inline(always)]
     pub fn get(&self, at: (usize, usize)) -> Result<&T> {
-        self.as_view().element(at)
+        // SAFETY: the position is checked, and stays borrowed.
+        Ok(unsafe { &*self.as_view().address(at)? })
     }
 
     /// As [`Matrix::get_mut`].
     #[inline(always)]
     pub fn get_mut(&mut self, at: (usize, usize)) -> Result<&mut T> {
-        self.as_view_mut().into_element(at)
+        // SAFETY: the position is checked, and stays borrowed mutably.
+        Ok(unsafe { &mut *self.as_view().address(at)? })
+    }
+
+    /// As [`Matrix::get_at`].
+    #[inline(always)]
+    pub fn get_at(&self, index: S::Dynamic) -> Result<&T> {
+        // SAFETY: the position is checked, and stays borrowed.
+        Ok(unsafe { &*self.as_view().address_at(index)? })
+    }
+
+    /// As [`Matrix::get_at_mut`].
+    #[inline(always)]
+    pub fn get_at_mut(&mut self, index: S::Dynamic) -> Result<&mut T> {
+        // SAFETY: the position is checked, and stays borrowed mutably.
+        Ok(unsafe { &mut *self.as_view().address_at(index)? })
     }
 
     /// As [`Matrix::iter`].
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = T> {
-        positions(self.dims()).map(|at| self[at])
+        self.as_view().values()
     }
 }
 
+/// Calls `$callback!(@tuple $type, Index)` with the type of an index of each rank but two.
+macro_rules! for_each_tuple {
+    ($callback:ident, $type:ty) => {
+        $callback!(@tuple $type, (usize,));
+        $callback!(@tuple $type, (usize, usize, usize));
+        $callback!(@tuple $type, (usize, usize, usize, usize));
+        $callback!(@tuple $type, (usize, usize, usize, usize, usize));
+        $callback!(@tuple $type, (usize, usize, usize, usize, usize, usize));
+    };
+}
+
 macro_rules! reading {
+    (@tuple $type:ty, $index:ty) => {
+        impl<T: Element, D: Host, S: Shape<Dynamic = $index>> Index<$index> for $type {
+            type Output = T;
+
+            #[inline(always)]
+            #[track_caller]
+            fn index(&self, index: $index) -> &T {
+                or_panic(self.get_at(index))
+            }
+        }
+    };
     ($($type:ty),*) => {$(
         impl<T: Element, D: Host, S: Shape> Index<(usize, usize)> for $type {
             type Output = T;
@@ -136,14 +213,15 @@ macro_rules! reading {
             }
         }
 
+        for_each_tuple!(reading, $type);
         reading!(@equal $type: Matrix<T, E, S2>, View<'_, T, E, S2>, ViewMut<'_, T, E, S2>);
     )*};
     (@equal $type:ty: $($other:ty),*) => {$(
-        /// Equal sizes and equal elements; NaN equals nothing.
+        /// Equal axes and equal elements; NaN equals nothing.
         impl<T: Element, D: Host, S: Shape, E: Host, S2: Shape> PartialEq<$other> for $type {
             #[inline]
             fn eq(&self, other: &$other) -> bool {
-                self.dims() == other.dims()
+                are_equal(self.shape(), other.shape())
                     && match (self.as_view().as_slice(), other.as_view().as_slice()) {
                         (Some(ours), Some(theirs)) => ours == theirs,
                         _ => self.iter().eq(other.iter()),
@@ -157,7 +235,18 @@ reading!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
 impl<T: Element + Eq, D: Host, S: Shape> Eq for Matrix<T, D, S> {}
 
 macro_rules! writing {
+    (@tuple $type:ty, $index:ty) => {
+        impl<T: Element, D: Host, S: Shape<Dynamic = $index>> IndexMut<$index> for $type {
+            #[inline(always)]
+            #[track_caller]
+            fn index_mut(&mut self, index: $index) -> &mut T {
+                or_panic(self.get_at_mut(index))
+            }
+        }
+    };
     ($($type:ty),*) => {$(
+        for_each_tuple!(writing, $type);
+
         impl<T: Element, D: Host, S: Shape> IndexMut<(usize, usize)> for $type {
             #[inline(always)]
             #[track_caller]

@@ -1,25 +1,32 @@
 //! [`Matrix`] and its views.
 
 mod assemble;
+mod axes;
+mod axes_mut;
 mod construct;
 mod gather;
 mod host;
 mod index;
+mod indices;
+mod join;
 mod lend;
 #[cfg(feature = "stack")]
 mod on_stack;
 mod outside;
 mod print;
+mod ranges;
 mod slicing;
 mod slicing_mut;
 #[cfg(feature = "std")]
 mod to_vec;
 mod transfer;
 mod view;
+mod within;
 
-pub use gather::Indices;
+pub use indices::Indices;
 pub use lend::{AsView, AsViewMut};
 pub use outside::{CloneMatrix, DebugMatrix};
+pub use ranges::Ranges;
 pub use view::{View, ViewMut};
 
 use crate::device::{Backend, Cpu, Device};
@@ -27,8 +34,9 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::region::Region;
 use crate::shape::{Shape, assert_convertible, assert_same_count, check_conversion, check_reshape};
+use crate::volume::Volume;
 
-/// A row-major matrix of `T` on device `D`, with shape `S`.
+/// A row-major matrix of `T` on device `D`, whose [`Shape`] `S` has one to six axes.
 ///
 /// Operators on a borrowed matrix are lazy and build an [`Expr`](crate::Expr). An owned matrix on
 /// the left is updated in place. Element-wise methods come from
@@ -58,7 +66,7 @@ impl<T: Element, D: Device, S: Shape> Matrix<T, D, S> {
         self.shape
     }
 
-    /// The number of rows and of columns.
+    /// The number of rows and of columns: all axes but the last, multiplied, and the last.
     #[inline(always)]
     pub fn dims(&self) -> (usize, usize) {
         self.shape.dims()
@@ -111,10 +119,23 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// Whether a copy of it would take much of a small call stack.
     pub(crate) const LARGE: bool = D::INLINE && size_of::<Self>() >= 2048;
 
-    /// Where the elements lie, to be read.
+    /// Where the elements lie, in rows and columns, to be read.
     #[inline(always)]
     pub(crate) fn region(&self) -> Region {
         Region::dense(D::base::<T, S>(&self.storage), self.dims())
+    }
+
+    /// The same, to be written.
+    #[inline(always)]
+    pub(crate) fn region_mut(&mut self) -> Region {
+        let dims = self.dims();
+        Region::dense(D::base_mut::<T, S>(&mut self.storage), dims)
+    }
+
+    /// Where the elements lie, along each axis, to be read.
+    #[inline(always)]
+    pub(crate) fn volume(&self) -> Volume {
+        Volume::dense(self.region(), self.shape)
     }
 
     /// A view of the whole matrix.
@@ -122,16 +143,15 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_view(&self) -> View<'_, T, D, S> {
         // SAFETY: the storage holds a matrix of this shape, and stays borrowed.
-        unsafe { View::new(self.region()) }
+        unsafe { View::of(self.volume()) }
     }
 
     /// A mutable view of the whole matrix.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_view_mut(&mut self) -> ViewMut<'_, T, D, S> {
-        let dims = self.dims();
         // SAFETY: the storage holds a matrix of this shape, and stays borrowed mutably.
-        unsafe { ViewMut::new(Region::dense(D::base_mut::<T, S>(&mut self.storage), dims)) }
+        unsafe { ViewMut::of(Volume::dense(self.region_mut(), self.shape)) }
     }
 
     /// Converts between static and dynamic shapes of the same size, without a copy.
@@ -148,11 +168,11 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[inline]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
         const { assert_convertible::<S, S2>() };
-        check_conversion(self.dims(), shape)?;
+        check_conversion(self.shape, shape)?;
         self.retype(shape)
     }
 
-    /// Gives the elements, in row-major order, another shape, without a copy.
+    /// Gives the elements, in row-major order, another shape of any rank, without a copy.
     ///
     /// # Errors
     /// The number of elements differs, or a `Stack` matrix would become dynamic. The matrix is
@@ -165,7 +185,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
 
     #[inline]
     fn retype<S2: Shape>(self, shape: S2) -> Result<Matrix<T, D, S2>> {
-        check_reshape(self.dims(), shape)?;
+        check_reshape(self.shape, shape)?;
         // SAFETY: the number of elements was just compared.
         let storage = unsafe { D::retype::<T, S, S2>(self.storage, shape)? };
         Ok(Matrix { storage, shape, device: self.device })

@@ -8,9 +8,10 @@ use crate::device::Backend;
 use crate::element::{Class, Element, Kind, Native, cast, combine, ops};
 use crate::error::Result;
 use crate::region::Region;
-use crate::shape::Shape;
+use crate::shape::{MAX_RANK, Shape, Shown, Sizes, padded};
+use crate::volume::{Volume, unravel};
 
-/// The most rows or columns that are shown in full.
+/// The most positions along an axis that are shown in full.
 const WHOLE: usize = 10;
 /// How many are shown at each end of more than that.
 const EDGE: usize = 4;
@@ -20,20 +21,34 @@ fn ends(len: usize) -> [Range<usize>; 2] {
     if len > WHOLE { [0..EDGE, len - EDGE..len] } else { [0..len, len..len] }
 }
 
-/// Reads only the elements that are shown, so that printing needs no allocator.
+/// How many of that many positions are shown.
+fn count(len: usize) -> usize {
+    if len > WHOLE { 2 * EDGE } else { len }
+}
+
+/// The elements that are shown of one plane.
+type Corners<T> = [[T; WHOLE]; WHOLE];
+
+/// Reads only the elements that are shown, so that printing needs no allocator. `place` counts the
+/// planes that are shown.
 fn corners<T: Element, D: Backend, S: Shape>(
     view: View<'_, T, D, S>,
-) -> Result<[[T; WHOLE]; WHOLE]> {
+    place: Sizes,
+) -> Result<Corners<T>> {
     let mut shown = [[T::NIL; WHOLE]; WHOLE];
     let table = Region::dense(shown.as_mut_ptr().cast::<T>(), (WHOLE, WHOLE));
-    let whole = view.region();
+    let sizes = padded(view.shape());
+    let skipped =
+        |slot: usize| if place[slot] < EDGE { 0 } else { sizes[slot] - count(sizes[slot]) };
+    let whole = view.volume().plane_at(&core::array::from_fn(|slot| place[slot] + skipped(slot)));
     for (down, rows) in ends(whole.rows).into_iter().enumerate() {
         for (across, cols) in ends(whole.cols).into_iter().enumerate() {
-            let source = whole.part(rows.clone(), cols);
+            let source = Volume::flat(whole.part(rows.clone(), cols));
             if !source.is_empty() {
-                let target = table.block((down * EDGE, across * EDGE), source.dims())?;
+                let target =
+                    Volume::flat(table.block((down * EDGE, across * EDGE), source.plane.dims())?);
                 // SAFETY: the sizes are equal, and `shown` is ours alone.
-                unsafe { view.device().download::<T>(source, target)? };
+                unsafe { view.device().download::<T, (usize, usize)>(&source, &target)? };
             }
         }
     }
@@ -89,47 +104,73 @@ fn width_of<T: Element>(value: T, precision: Option<usize>) -> usize {
     write_element(&mut count, value, precision).map_or(0, |()| count.0)
 }
 
+fn repeat(f: &mut fmt::Formatter<'_>, text: &str, times: usize) -> fmt::Result {
+    (0..times).try_for_each(|_| f.write_str(text))
+}
+
+/// Goes from one row that is shown to the one at `place`, as NumPy does: each axis that starts anew
+/// adds a pair of brackets and a blank line.
+fn start_row(f: &mut fmt::Formatter<'_>, place: Sizes, sizes: Sizes, rank: usize) -> fmt::Result {
+    let Some(slot) = place.iter().rposition(|&at| at > 0) else { return repeat(f, "[", rank) };
+    let inner = MAX_RANK - 1 - slot;
+    let next_line = |f: &mut fmt::Formatter<'_>| {
+        f.write_str(",")?;
+        repeat(f, "\n", inner)?;
+        repeat(f, " ", rank - inner)
+    };
+    repeat(f, "]", inner)?;
+    next_line(f)?;
+    if place[slot] == EDGE && sizes[slot] > WHOLE {
+        f.write_str("...")?;
+        next_line(f)?;
+    }
+    repeat(f, "[", inner)
+}
+
 fn print<T: Element, D: Backend, S: Shape>(
     view: View<'_, T, D, S>,
     f: &mut fmt::Formatter<'_>,
 ) -> fmt::Result {
-    let (rows, cols) = view.dims();
-    if rows == 0 || cols == 0 {
+    let (sizes, precision) = (padded(view.shape()), f.precision());
+    if sizes.contains(&0) {
         return f.write_str("[]");
     }
-    let shown = match corners(view) {
-        Ok(shown) => shown,
-        Err(error) => return write!(f, "<{error}>"),
-    };
-    let count = |len: usize| if len > WHOLE { 2 * EDGE } else { len };
-    let (shown, precision) = (&shown[..count(rows)], f.precision());
-    let widths: [usize; WHOLE] = core::array::from_fn(|col| {
-        shown.iter().map(|row| width_of(row[col], precision)).max().unwrap_or(0)
-    });
-    for (index, row) in shown.iter().enumerate() {
-        f.write_str(match index {
-            0 => "[[",
-            EDGE if rows > WHOLE => ",\n ...,\n [",
-            _ => ",\n [",
-        })?;
-        for (col, &value) in row[..count(cols)].iter().enumerate() {
-            let separator = match col {
-                0 => "",
-                EDGE if cols > WHOLE => ", ..., ",
-                _ => ", ",
-            };
-            write!(f, "{separator}{:1$}", "", widths[col] - width_of(value, precision))?;
-            write_element(f, value, precision)?;
+    let [a, b, c, d, rows, cols] = sizes.map(count);
+    let planes = (0..a * b * c * d).map(|number| unravel(number, [a, b, c, d, 1, 1]));
+    let mut widths = [0; WHOLE];
+    // The first turn finds the widths of the columns, which all planes share.
+    for (is_measuring, mut place) in
+        planes.clone().map(|place| (true, place)).chain(planes.map(|place| (false, place)))
+    {
+        let shown = match corners(view, place) {
+            Ok(shown) => shown,
+            Err(error) => return write!(f, "<{error}>"),
+        };
+        for (index, row) in shown[..rows].iter().enumerate() {
+            place[MAX_RANK - 2] = index;
+            if is_measuring {
+                widths = core::array::from_fn(|col| width_of(row[col], precision).max(widths[col]));
+                continue;
+            }
+            start_row(f, place, sizes, S::RANK)?;
+            for (col, &value) in row[..cols].iter().enumerate() {
+                let separator = match col {
+                    0 => "",
+                    EDGE if sizes[MAX_RANK - 1] > WHOLE => ", ..., ",
+                    _ => ", ",
+                };
+                write!(f, "{separator}{:1$}", "", widths[col] - width_of(value, precision))?;
+                write_element(f, value, precision)?;
+            }
         }
-        f.write_str("]")?;
     }
-    f.write_str("]")
+    repeat(f, "]", S::RANK)
 }
 
 macro_rules! printing {
     ($($type:ty),*) => {$(
-        /// Aligns the columns and honours a precision. Beyond 10 rows or columns, it shows the
-        /// first and last four.
+        /// Aligns the columns and honours a precision. Beyond 10 positions along an axis, it shows
+        /// the first and last four.
         impl<T: Element, D: Backend, S: Shape> fmt::Display for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 print(self.as_view(), f)
@@ -141,8 +182,13 @@ printing!(Matrix<T, D, S>, View<'_, T, D, S>, ViewMut<'_, T, D, S>);
 
 impl<T: Element, D: Backend, S: Shape> fmt::Debug for View<'_, T, D, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (rows, cols) = self.dims();
-        writeln!(f, "{rows}×{cols} {} on {:?}", T::KIND.name(), self.device())?;
+        writeln!(
+            f,
+            "{} {} on {:?}",
+            Shown(self.shape().sizes().as_ref()),
+            T::KIND.name(),
+            self.device()
+        )?;
         print(*self, f)
     }
 }

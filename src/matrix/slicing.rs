@@ -1,4 +1,4 @@
-//! Ways to take a read-only view. Each is a step on [`Region`](crate::region::Region), to which
+//! Read-only views of two axes. Each is a step on [`Region`](crate::region::Region), to which
 //! `View` gives a type; `Matrix` and `ViewMut` forward to it.
 //!
 //! A step gives some of the elements of `self`, with the dimensions that the new type says, and the
@@ -12,21 +12,18 @@ use super::{Matrix, View, ViewMut};
 use crate::device::Backend;
 use crate::element::Element;
 use crate::error::Result;
-use crate::shape::{Const, Dim, Shape, fixed, may_agree};
+use crate::shape::{Const, Dim, Shape, assert_one_or_two_axes, assert_two_axes, fixed};
 
 pub(super) type Both<V> = (V, V);
 
 /// Fails if no block of shape `B` fits in a matrix of shape `S`.
 pub(super) const fn assert_fits<B: Shape, S: Shape>() {
+    assert_two_axes::<S>();
+    assert_two_axes::<B>();
     let ([rows, cols], [all_rows, all_cols]) = (fixed::<B>(), fixed::<S>());
     let too_high = matches!((rows, all_rows), (Some(a), Some(b)) if a > b);
     let too_wide = matches!((cols, all_cols), (Some(a), Some(b)) if a > b);
     assert!(!too_high && !too_wide, "the block is larger than the matrix");
-}
-
-/// Fails if no matrix of shape `S` can be repeated to fill `B`.
-const fn assert_repeats<S: Shape, B: Shape>() {
-    assert!(may_agree::<S, B>(Some(1)), "only a dimension of 1 can be broadcast");
 }
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
@@ -35,14 +32,14 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     ///
     /// # Errors
     /// A range is reversed or goes outside.
-    #[doc(alias = "slice")]
     #[inline(always)]
     pub fn view(
         &self,
         rows: impl RangeBounds<usize>,
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D>> {
-        self.as_view().view(rows, cols)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().view(rows, cols)
     }
 
     /// A view of some rows. A static number of columns stays static, which `Stack` needs for a
@@ -62,7 +59,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         &self,
         rows: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D, (usize, S::Cols)>> {
-        self.as_view().view_rows(rows)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().view_rows(rows)
     }
 
     /// A view of some columns. A static number of rows stays static.
@@ -74,7 +72,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         &self,
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D, (S::Rows, usize)>> {
-        self.as_view().view_cols(cols)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().view_cols(cols)
     }
 
     /// A view of the given shape, static or not, whose first element is at `(row, col)`.
@@ -93,7 +92,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// There is no such row.
     #[inline(always)]
     pub fn row(&self, row: usize) -> Result<View<'_, T, D, (Const<1>, S::Cols)>> {
-        self.as_view().row(row)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().row(row)
     }
 
     /// A view of one column.
@@ -103,21 +103,24 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[doc(alias = "column")]
     #[inline(always)]
     pub fn col(&self, col: usize) -> Result<View<'_, T, D, (S::Rows, Const<1>)>> {
-        self.as_view().col(col)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().col(col)
     }
 
     /// The transposed view.
     #[doc(alias = "transpose")]
     #[inline(always)]
     pub fn t(&self) -> View<'_, T, D, (S::Cols, S::Rows)> {
-        self.as_view().t()
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().t()
     }
 
     /// The main diagonal, as a column.
     #[doc(alias = "diag")]
     #[inline(always)]
     pub fn diagonal(&self) -> View<'_, T, D, (usize, Const<1>)> {
-        self.as_view().diagonal()
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().diagonal()
     }
 
     /// A view of every `rows`-th row and every `cols`-th column, from the first.
@@ -126,7 +129,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// A step is 0.
     #[inline(always)]
     pub fn step_by(&self, rows: usize, cols: usize) -> Result<View<'_, T, D>> {
-        self.as_view().step_by(rows, cols)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().step_by(rows, cols)
     }
 
     /// The rows before `row`, and the rest.
@@ -135,7 +139,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// `row` is greater than the number of rows.
     #[inline(always)]
     pub fn split_at_row(&self, row: usize) -> Result<Both<View<'_, T, D, (usize, S::Cols)>>> {
-        self.as_view().split_at_row(row)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().split_at_row(row)
     }
 
     /// The columns before `col`, and the rest.
@@ -144,18 +149,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// `col` is greater than the number of columns.
     #[inline(always)]
     pub fn split_at_col(&self, col: usize) -> Result<Both<View<'_, T, D, (S::Rows, usize)>>> {
-        self.as_view().split_at_col(col)
-    }
-
-    /// Repeats a single row, a single column or a single element to fill `shape`.
-    ///
-    /// # Errors
-    /// A dimension is neither 1 nor that of `shape`.
-    #[doc(alias = "add_row", alias = "add_col", alias = "sub_col", alias = "div_col")]
-    #[inline(always)]
-    pub fn broadcast<B: Shape>(&self, shape: B) -> Result<View<'_, T, D, B>> {
-        const { assert_repeats::<S, B>() };
-        self.as_view().repeated(shape)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().split_at_col(col)
     }
 
     /// Cuts a single row or column into frames of `len` elements that start `hop` apart, one frame
@@ -174,7 +169,8 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     #[doc(alias = "windows", alias = "sliding_window_view")]
     #[inline(always)]
     pub fn frames<L: Dim>(&self, len: L, hop: usize) -> Result<View<'_, T, D, (usize, L)>> {
-        self.as_view().frames(len, hop)
+        const { assert_one_or_two_axes::<S>() };
+        self.as_view().flat().frames(len, hop)
     }
 }
 
@@ -186,6 +182,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
         rows: impl RangeBounds<usize>,
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'a, T, D>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().ranges(rows, cols)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
@@ -197,6 +194,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
         &self,
         rows: impl RangeBounds<usize>,
     ) -> Result<View<'a, T, D, (usize, S::Cols)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().ranges(rows, ..)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
@@ -208,6 +206,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
         &self,
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'a, T, D, (S::Rows, usize)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().ranges(.., cols)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
@@ -223,6 +222,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// As [`Matrix::row`].
     #[inline(always)]
     pub fn row(&self, row: usize) -> Result<View<'a, T, D, (Const<1>, S::Cols)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().row(row)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
@@ -231,6 +231,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// As [`Matrix::col`].
     #[inline(always)]
     pub fn col(&self, col: usize) -> Result<View<'a, T, D, (S::Rows, Const<1>)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().col(col)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
@@ -239,6 +240,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// As [`Matrix::t`].
     #[inline(always)]
     pub fn t(&self) -> View<'a, T, D, (S::Cols, S::Rows)> {
+        const { assert_two_axes::<S>() };
         let region = self.region().transposed();
         // SAFETY: see the module.
         unsafe { View::new(region) }
@@ -247,6 +249,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// As [`Matrix::diagonal`].
     #[inline(always)]
     pub fn diagonal(&self) -> View<'a, T, D, (usize, Const<1>)> {
+        const { assert_two_axes::<S>() };
         let region = self.region().diagonal();
         // SAFETY: see the module.
         unsafe { View::new(region) }
@@ -255,6 +258,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// As [`Matrix::step_by`].
     #[inline(always)]
     pub fn step_by(&self, rows: usize, cols: usize) -> Result<View<'a, T, D>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().stepped(rows, cols)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
@@ -263,6 +267,7 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// As [`Matrix::split_at_row`].
     #[inline(always)]
     pub fn split_at_row(&self, row: usize) -> Result<Both<View<'a, T, D, (usize, S::Cols)>>> {
+        const { assert_two_axes::<S>() };
         let (first, rest) = self.region().split_at_row(row)?;
         // SAFETY: see the module.
         Ok(unsafe { (View::new(first), View::new(rest)) })
@@ -271,21 +276,16 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// As [`Matrix::split_at_col`].
     #[inline(always)]
     pub fn split_at_col(&self, col: usize) -> Result<Both<View<'a, T, D, (S::Rows, usize)>>> {
+        const { assert_two_axes::<S>() };
         let (first, rest) = self.region().split_at_col(col)?;
         // SAFETY: see the module.
         Ok(unsafe { (View::new(first), View::new(rest)) })
     }
 
-    /// As [`Matrix::broadcast`].
-    #[inline(always)]
-    pub fn broadcast<B: Shape>(&self, shape: B) -> Result<View<'a, T, D, B>> {
-        const { assert_repeats::<S, B>() };
-        self.repeated(shape)
-    }
-
     /// As [`Matrix::frames`].
     #[inline(always)]
     pub fn frames<L: Dim>(&self, len: L, hop: usize) -> Result<View<'a, T, D, (usize, L)>> {
+        const { assert_one_or_two_axes::<S>() };
         let region = self.region().frames::<T>(len.size(), hop)?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
@@ -295,14 +295,6 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     #[inline(always)]
     fn block_at<B: Shape>(&self, at: (usize, usize), shape: B) -> Result<View<'a, T, D, B>> {
         let region = self.region().block(at, shape.dims())?;
-        // SAFETY: see the module.
-        Ok(unsafe { View::new(region) })
-    }
-
-    /// `broadcast`, without its static check.
-    #[inline(always)]
-    fn repeated<B: Shape>(&self, shape: B) -> Result<View<'a, T, D, B>> {
-        let region = self.region().broadcast::<T>(shape.dims())?;
         // SAFETY: see the module.
         Ok(unsafe { View::new(region) })
     }
@@ -316,7 +308,8 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         rows: impl RangeBounds<usize>,
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D>> {
-        self.as_view().view(rows, cols)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().view(rows, cols)
     }
 
     /// As [`Matrix::view_rows`].
@@ -325,7 +318,8 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &self,
         rows: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D, (usize, S::Cols)>> {
-        self.as_view().view_rows(rows)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().view_rows(rows)
     }
 
     /// As [`Matrix::view_cols`].
@@ -334,7 +328,8 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &self,
         cols: impl RangeBounds<usize>,
     ) -> Result<View<'_, T, D, (S::Rows, usize)>> {
-        self.as_view().view_cols(cols)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().view_cols(cols)
     }
 
     /// As [`Matrix::block`].
@@ -347,55 +342,56 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::row`].
     #[inline(always)]
     pub fn row(&self, row: usize) -> Result<View<'_, T, D, (Const<1>, S::Cols)>> {
-        self.as_view().row(row)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().row(row)
     }
 
     /// As [`Matrix::col`].
     #[inline(always)]
     pub fn col(&self, col: usize) -> Result<View<'_, T, D, (S::Rows, Const<1>)>> {
-        self.as_view().col(col)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().col(col)
     }
 
     /// As [`Matrix::t`].
     #[inline(always)]
     pub fn t(&self) -> View<'_, T, D, (S::Cols, S::Rows)> {
-        self.as_view().t()
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().t()
     }
 
     /// As [`Matrix::diagonal`].
     #[inline(always)]
     pub fn diagonal(&self) -> View<'_, T, D, (usize, Const<1>)> {
-        self.as_view().diagonal()
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().diagonal()
     }
 
     /// As [`Matrix::step_by`].
     #[inline(always)]
     pub fn step_by(&self, rows: usize, cols: usize) -> Result<View<'_, T, D>> {
-        self.as_view().step_by(rows, cols)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().step_by(rows, cols)
     }
 
     /// As [`Matrix::split_at_row`].
     #[inline(always)]
     pub fn split_at_row(&self, row: usize) -> Result<Both<View<'_, T, D, (usize, S::Cols)>>> {
-        self.as_view().split_at_row(row)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().split_at_row(row)
     }
 
     /// As [`Matrix::split_at_col`].
     #[inline(always)]
     pub fn split_at_col(&self, col: usize) -> Result<Both<View<'_, T, D, (S::Rows, usize)>>> {
-        self.as_view().split_at_col(col)
-    }
-
-    /// As [`Matrix::broadcast`].
-    #[inline(always)]
-    pub fn broadcast<B: Shape>(&self, shape: B) -> Result<View<'_, T, D, B>> {
-        const { assert_repeats::<S, B>() };
-        self.as_view().repeated(shape)
+        const { assert_two_axes::<S>() };
+        self.as_view().flat().split_at_col(col)
     }
 
     /// As [`Matrix::frames`].
     #[inline(always)]
     pub fn frames<L: Dim>(&self, len: L, hop: usize) -> Result<View<'_, T, D, (usize, L)>> {
-        self.as_view().frames(len, hop)
+        const { assert_one_or_two_axes::<S>() };
+        self.as_view().flat().frames(len, hop)
     }
 }

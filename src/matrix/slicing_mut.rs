@@ -1,4 +1,4 @@
-//! Ways to take a mutable view. Each is a step on [`Region`](crate::region::Region), given a type.
+//! Mutable views of two axes. Each is a step on [`Region`](crate::region::Region), given a type.
 //!
 //! These steps give some of the elements of `self`, none of them twice, with the dimensions that
 //! the new type says, and `self` stays borrowed mutably. That is why each `new` here is sound.
@@ -12,7 +12,7 @@ use super::{Matrix, ViewMut};
 use crate::device::Backend;
 use crate::element::Element;
 use crate::error::Result;
-use crate::shape::{Const, Shape};
+use crate::shape::{Const, Shape, assert_two_axes};
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// [`view`](Self::view), to be written.
@@ -25,6 +25,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         rows: impl RangeBounds<usize>,
         cols: impl RangeBounds<usize>,
     ) -> Result<ViewMut<'_, T, D>> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().ranges(rows, cols)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -39,6 +40,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         &mut self,
         rows: impl RangeBounds<usize>,
     ) -> Result<ViewMut<'_, T, D, (usize, S::Cols)>> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().ranges(rows, ..)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -53,6 +55,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         &mut self,
         cols: impl RangeBounds<usize>,
     ) -> Result<ViewMut<'_, T, D, (S::Rows, usize)>> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().ranges(.., cols)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -80,6 +83,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// There is no such row.
     #[inline(always)]
     pub fn row_mut(&mut self, row: usize) -> Result<ViewMut<'_, T, D, (Const<1>, S::Cols)>> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().row(row)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -91,6 +95,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// There is no such column.
     #[inline(always)]
     pub fn col_mut(&mut self, col: usize) -> Result<ViewMut<'_, T, D, (S::Rows, Const<1>)>> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().col(col)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -99,6 +104,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// [`t`](Self::t), to be written.
     #[inline(always)]
     pub fn t_mut(&mut self) -> ViewMut<'_, T, D, (S::Cols, S::Rows)> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().transposed();
         // SAFETY: see the module.
         unsafe { ViewMut::new(region) }
@@ -107,6 +113,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// [`diagonal`](Self::diagonal), to be written.
     #[inline(always)]
     pub fn diagonal_mut(&mut self) -> ViewMut<'_, T, D, (usize, Const<1>)> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().diagonal();
         // SAFETY: see the module.
         unsafe { ViewMut::new(region) }
@@ -118,6 +125,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// A step is 0.
     #[inline(always)]
     pub fn step_by_mut(&mut self, rows: usize, cols: usize) -> Result<ViewMut<'_, T, D>> {
+        const { assert_two_axes::<S>() };
         let region = self.as_view_mut().region().stepped(rows, cols)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -132,6 +140,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         &mut self,
         row: usize,
     ) -> Result<Both<ViewMut<'_, T, D, (usize, S::Cols)>>> {
+        const { assert_two_axes::<S>() };
         let (first, rest) = self.as_view_mut().region().split_at_row(row)?;
         // SAFETY: see the module; the two share no element.
         Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })
@@ -146,6 +155,7 @@ impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
         &mut self,
         col: usize,
     ) -> Result<Both<ViewMut<'_, T, D, (S::Rows, usize)>>> {
+        const { assert_two_axes::<S>() };
         let (first, rest) = self.as_view_mut().region().split_at_col(col)?;
         // SAFETY: see the module; the two share no element.
         Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })
@@ -160,6 +170,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         rows: impl RangeBounds<usize>,
         cols: impl RangeBounds<usize>,
     ) -> Result<ViewMut<'_, T, D>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().ranges(rows, cols)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -171,6 +182,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &mut self,
         rows: impl RangeBounds<usize>,
     ) -> Result<ViewMut<'_, T, D, (usize, S::Cols)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().ranges(rows, ..)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -182,6 +194,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &mut self,
         cols: impl RangeBounds<usize>,
     ) -> Result<ViewMut<'_, T, D, (S::Rows, usize)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().ranges(.., cols)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -203,6 +216,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::row_mut`].
     #[inline(always)]
     pub fn row_mut(&mut self, row: usize) -> Result<ViewMut<'_, T, D, (Const<1>, S::Cols)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().row(row)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -211,6 +225,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::col_mut`].
     #[inline(always)]
     pub fn col_mut(&mut self, col: usize) -> Result<ViewMut<'_, T, D, (S::Rows, Const<1>)>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().col(col)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -219,6 +234,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::t_mut`].
     #[inline(always)]
     pub fn t_mut(&mut self) -> ViewMut<'_, T, D, (S::Cols, S::Rows)> {
+        const { assert_two_axes::<S>() };
         let region = self.region().transposed();
         // SAFETY: see the module.
         unsafe { ViewMut::new(region) }
@@ -227,6 +243,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::diagonal_mut`].
     #[inline(always)]
     pub fn diagonal_mut(&mut self) -> ViewMut<'_, T, D, (usize, Const<1>)> {
+        const { assert_two_axes::<S>() };
         let region = self.region().diagonal();
         // SAFETY: see the module.
         unsafe { ViewMut::new(region) }
@@ -235,6 +252,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::step_by_mut`].
     #[inline(always)]
     pub fn step_by_mut(&mut self, rows: usize, cols: usize) -> Result<ViewMut<'_, T, D>> {
+        const { assert_two_axes::<S>() };
         let region = self.region().stepped(rows, cols)?;
         // SAFETY: see the module.
         Ok(unsafe { ViewMut::new(region) })
@@ -246,6 +264,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &mut self,
         row: usize,
     ) -> Result<Both<ViewMut<'_, T, D, (usize, S::Cols)>>> {
+        const { assert_two_axes::<S>() };
         let (first, rest) = self.region().split_at_row(row)?;
         // SAFETY: see the module; the two share no element.
         Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })
@@ -257,6 +276,7 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
         &mut self,
         col: usize,
     ) -> Result<Both<ViewMut<'_, T, D, (S::Rows, usize)>>> {
+        const { assert_two_axes::<S>() };
         let (first, rest) = self.region().split_at_col(col)?;
         // SAFETY: see the module; the two share no element.
         Ok(unsafe { (ViewMut::new(first), ViewMut::new(rest)) })

@@ -3,9 +3,9 @@
 use super::{Matrix, View, ViewMut};
 use crate::device::Backend;
 use crate::element::Element;
-use crate::error::{Result, refuse};
-use crate::region::Region;
-use crate::shape::{Shape, check_length};
+use crate::error::Result;
+use crate::shape::{Shape, check_length, mismatch};
+use crate::volume::Volume;
 
 impl<T: Element, D: Backend, S: Shape> Matrix<T, D, S> {
     /// Copies the elements, in row-major order, into `target`.
@@ -31,23 +31,29 @@ impl<T: Element, D: Backend, S: Shape> View<'_, T, D, S> {
     /// As [`Matrix::copy_to_slice`].
     #[inline(always)]
     pub fn copy_to_slice(&self, target: &mut [T]) -> Result<()> {
-        check_length::<T>(self.dims(), target.len())?;
-        let target = Region::dense(target.as_mut_ptr(), self.dims());
+        check_length::<T>(self.shape(), target.len())?;
+        let target = Volume::of(target.as_mut_ptr(), self.shape());
         // SAFETY: the slice is borrowed mutably, and is as large as we are.
-        unsafe { self.device().download::<T>(self.region(), target) }
+        unsafe { self.device().download::<T, S::Dynamic>(&self.volume(), &target) }
     }
 
     /// As [`Matrix::to_device`].
     #[inline(always)]
     pub fn to_device<E: Backend>(&self, device: &E) -> Result<Matrix<T, E, S>> {
-        let source = self.region();
+        let (source, shape) = (self.volume(), self.shape());
         // SAFETY: the copy fills a new region of our size.
         unsafe {
             Matrix::create(
                 device,
-                self.shape(),
+                shape,
                 #[inline(always)]
-                |new| self.device().export::<T, E>(source, device, new),
+                |new| {
+                    self.device().export::<T, S::Dynamic, E>(
+                        &source,
+                        device,
+                        &Volume::dense(new, shape),
+                    )
+                },
             )
         }
     }
@@ -107,21 +113,27 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     /// As [`Matrix::copy_from_slice`].
     #[inline(always)]
     pub fn copy_from_slice(&mut self, source: &[T]) -> Result<()> {
-        check_length::<T>(self.dims(), source.len())?;
-        let source = Region::dense(source.as_ptr(), self.dims());
+        check_length::<T>(self.shape(), source.len())?;
+        let source = Volume::of(source.as_ptr(), self.shape());
         // SAFETY: we are borrowed mutably, and are as large as the slice.
-        unsafe { self.device().upload::<T>(source, self.region()) }
+        unsafe { self.device().upload::<T, S::Dynamic>(&source, &self.volume()) }
     }
 
     /// As [`Matrix::copy_from`].
     #[inline]
     pub fn copy_from<E: Backend>(&mut self, source: View<'_, T, E, S>) -> Result<()> {
-        let (from, to) = (source.dims(), self.dims());
+        let (from, to) = (source.shape(), self.shape());
         if from != to {
             let text = "cannot copy a {}×{} matrix into a {}×{} matrix";
-            refuse!(ShapeMismatch, text, from.0, from.1, to.0, to.1);
+            return Err(mismatch(text, from, to));
         }
         // SAFETY: the sizes are equal, and we are borrowed mutably.
-        unsafe { source.device().export::<T, D>(source.region(), self.device(), self.region()) }
+        unsafe {
+            source.device().export::<T, S::Dynamic, D>(
+                &source.volume(),
+                self.device(),
+                &self.volume(),
+            )
+        }
     }
 }

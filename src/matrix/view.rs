@@ -6,9 +6,13 @@ use crate::device::{Backend, Cpu, Host};
 use crate::element::Element;
 use crate::error::Result;
 use crate::region::Region;
-use crate::shape::{Shape, assert_convertible, assert_same_count, check_conversion, check_reshape};
+use crate::shape::{
+    Flat, Shape, assert_convertible, assert_same_count, assert_two_axes, check_axes,
+    check_conversion, check_reshape, padded,
+};
+use crate::volume::{Ranked, Volume};
 
-/// A read-only view of elements that have a row stride and a column stride. It is `Copy`.
+/// A read-only view of elements that have a stride for each axis. It is `Copy`.
 ///
 /// ```
 /// use fusemat::prelude::*;
@@ -19,13 +23,13 @@ use crate::shape::{Shape, assert_convertible, assert_same_count, check_conversio
 /// # Ok::<(), fusemat::Error>(())
 /// ```
 pub struct View<'a, T, D = Cpu, S = (usize, usize)> {
-    region: Region,
+    volume: Volume,
     borrow: PhantomData<(&'a T, &'a D, S)>,
 }
 
 /// A view that can be assigned to. It never repeats an element.
 pub struct ViewMut<'a, T, D = Cpu, S = (usize, usize)> {
-    region: Region,
+    volume: Volume,
     borrow: PhantomData<(&'a mut T, &'a D, S)>,
 }
 
@@ -40,26 +44,45 @@ impl<T, D, S> Copy for View<'_, T, D, S> {}
 
 impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     /// # Safety
-    /// The region is on a `D`, fits `S`, and holds values of `T` that are borrowed for
+    /// The volume is on a `D`, fits `S`, and holds values of `T` that are borrowed for
     /// `'a`.
     #[inline(always)]
+    pub(crate) unsafe fn of(volume: Volume) -> Self {
+        Self { volume, borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// As for [`Self::of`].
+    #[inline(always)]
     pub(crate) unsafe fn new(region: Region) -> Self {
-        Self { region, borrow: PhantomData }
+        Self { volume: Volume::flat(region), borrow: PhantomData }
     }
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn volume(&self) -> Volume {
+        self.volume.known::<T, S>()
+    }
+
+    #[inline(always)]
+    pub(crate) fn ranked(&self) -> Ranked {
+        Ranked { volume: self.volume(), rank: S::RANK }
+    }
+
+    /// For callers that have asserted one or two axes.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn region(&self) -> Region {
-        self.region.known::<T, S>()
+        self.volume.only_plane::<T, S>()
     }
 
     /// The shape, with its static parts.
     #[inline(always)]
     pub fn shape(&self) -> S {
-        S::of_dims(self.region.dims())
+        self.volume.shape()
     }
 
-    /// The number of rows and of columns.
+    /// As [`Matrix::dims`](super::Matrix::dims).
     #[inline(always)]
     pub fn dims(&self) -> (usize, usize) {
         self.shape().dims()
@@ -79,14 +102,15 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
 
     /// The distance, in elements, from one row to the next and from one column to the next.
     pub fn strides(&self) -> (isize, isize) {
-        (self.region.row_stride, self.region.col_stride)
+        const { assert_two_axes::<S>() };
+        (self.volume.plane.row_stride, self.volume.plane.col_stride)
     }
 
     /// The handle that the viewed matrix was made with.
     #[inline(always)]
     pub fn device(&self) -> &'a D {
-        // SAFETY: the region is on a `D` for `'a`.
-        unsafe { D::owner(&self.region) }
+        // SAFETY: the volume is on a `D` for `'a`.
+        unsafe { D::owner(&self.volume.plane) }
     }
 
     /// Converts between static and dynamic shapes of the same size.
@@ -96,22 +120,22 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     #[inline(always)]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<View<'a, T, D, S2>> {
         const { assert_convertible::<S, S2>() };
-        check_conversion(self.dims(), shape)?;
+        check_conversion(self.shape(), shape)?;
         // SAFETY: the same elements, under a shape that was just compared.
-        Ok(unsafe { View::new(self.region) })
+        Ok(unsafe { View::of(self.volume) })
     }
 
     /// Views the elements, in row-major order, under another shape.
     ///
     /// # Errors
-    /// The number of elements differs, or they are not adjacent in that order.
+    /// The number of elements differs, or a new axis would not step evenly through them, as when
+    /// it joins axes that were permuted or cut.
     #[inline(always)]
     pub fn reshape<S2: Shape>(self, shape: S2) -> Result<View<'a, T, D, S2>> {
         const { assert_same_count::<S, S2>() };
-        check_reshape(self.dims(), shape)?;
-        let region = self.region().reshaped(shape.dims())?;
+        let volume = reshaped(self.volume(), self.shape(), shape)?;
         // SAFETY: the same elements, under the dimensions of `shape`.
-        Ok(unsafe { View::new(region) })
+        Ok(unsafe { View::of(volume) })
     }
 
     /// A copy of this view, so that one spelling serves matrices and views.
@@ -119,30 +143,85 @@ impl<'a, T: Element, D: Backend, S: Shape> View<'a, T, D, S> {
     pub fn as_view(&self) -> Self {
         *self
     }
+
+    /// The same view under a type of two axes, so that a forwarder that has asserted one or two
+    /// fails no second assertion.
+    #[inline(always)]
+    pub(crate) fn flat(&self) -> View<'a, T, D, Flat<S>> {
+        // SAFETY: the same elements, under their own dimensions.
+        unsafe { View::new(self.region()) }
+    }
+}
+
+#[inline(always)]
+fn reshaped<A: Shape, B: Shape>(volume: Volume, old: A, new: B) -> Result<Volume> {
+    check_reshape(old, new)?;
+    if volume.is_dense_as::<A>() {
+        let (rows, cols) = new.dims();
+        let all = Region { rows, cols, row_stride: cols as isize, col_stride: 1, ..volume.plane };
+        return Ok(Volume::dense(all, new));
+    }
+    Ranked { volume, rank: A::RANK }.reshape(new.sizes().as_ref())
+}
+
+/// Rows that start `pitch` elements apart in a slice of `len`.
+#[inline]
+fn pitched<T: Element, S: Shape>(
+    base: *const T,
+    len: usize,
+    shape: S,
+    pitch: usize,
+) -> Result<Volume> {
+    check_axes::<T, S>(shape)?;
+    let rows = Volume::flat(Region::pitched(base, len, shape.dims(), pitch)?);
+    Ok(if const { S::RANK <= 2 } {
+        rows
+    } else {
+        rows.reshaped(padded(shape)).expect("only the rows are split")
+    })
 }
 
 impl<'a, T: Element, D: Backend, S: Shape> ViewMut<'a, T, D, S> {
     /// # Safety
-    /// The region is on a `D`, fits `S`, and holds values of `T`, none of them twice, that are
+    /// The volume is on a `D`, fits `S`, and holds values of `T`, none of them twice, that are
     /// borrowed mutably for `'a`.
     #[inline(always)]
+    pub(crate) unsafe fn of(volume: Volume) -> Self {
+        Self { volume, borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// As for [`Self::of`].
+    #[inline(always)]
     pub(crate) unsafe fn new(region: Region) -> Self {
-        Self { region, borrow: PhantomData }
+        Self { volume: Volume::flat(region), borrow: PhantomData }
     }
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn volume(&self) -> Volume {
+        self.volume.known::<T, S>()
+    }
+
+    #[inline(always)]
+    pub(crate) fn ranked(&self) -> Ranked {
+        Ranked { volume: self.volume(), rank: S::RANK }
+    }
+
+    /// For callers that have asserted one or two axes.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn region(&self) -> Region {
-        self.region.known::<T, S>()
+        self.volume.only_plane::<T, S>()
     }
 
     /// The shape, with its static parts.
     #[inline(always)]
     pub fn shape(&self) -> S {
-        S::of_dims(self.region.dims())
+        self.volume.shape()
     }
 
-    /// The number of rows and of columns.
+    /// As [`Matrix::dims`](super::Matrix::dims).
     #[inline(always)]
     pub fn dims(&self) -> (usize, usize) {
         self.shape().dims()
@@ -162,14 +241,15 @@ impl<'a, T: Element, D: Backend, S: Shape> ViewMut<'a, T, D, S> {
 
     /// The distance, in elements, from one row to the next and from one column to the next.
     pub fn strides(&self) -> (isize, isize) {
-        (self.region.row_stride, self.region.col_stride)
+        const { assert_two_axes::<S>() };
+        (self.volume.plane.row_stride, self.volume.plane.col_stride)
     }
 
     /// The handle that the viewed matrix was made with.
     #[inline(always)]
     pub fn device(&self) -> &'a D {
-        // SAFETY: the region is on a `D` for `'a`.
-        unsafe { D::owner(&self.region) }
+        // SAFETY: the volume is on a `D` for `'a`.
+        unsafe { D::owner(&self.volume.plane) }
     }
 
     /// Converts between static and dynamic shapes of the same size.
@@ -179,22 +259,22 @@ impl<'a, T: Element, D: Backend, S: Shape> ViewMut<'a, T, D, S> {
     #[inline(always)]
     pub fn with_shape<S2: Shape>(self, shape: S2) -> Result<ViewMut<'a, T, D, S2>> {
         const { assert_convertible::<S, S2>() };
-        check_conversion(self.dims(), shape)?;
+        check_conversion(self.shape(), shape)?;
         // SAFETY: the same elements, under a shape that was just compared.
-        Ok(unsafe { ViewMut::new(self.region) })
+        Ok(unsafe { ViewMut::of(self.volume) })
     }
 
     /// Views the elements, in row-major order, under another shape.
     ///
     /// # Errors
-    /// The number of elements differs, or they are not adjacent in that order.
+    /// The number of elements differs, or a new axis would not step evenly through them, as when
+    /// it joins axes that were permuted or cut.
     #[inline(always)]
     pub fn reshape<S2: Shape>(self, shape: S2) -> Result<ViewMut<'a, T, D, S2>> {
         const { assert_same_count::<S, S2>() };
-        check_reshape(self.dims(), shape)?;
-        let region = self.region().reshaped(shape.dims())?;
+        let volume = reshaped(self.volume(), self.shape(), shape)?;
         // SAFETY: the same elements, under the dimensions of `shape`.
-        Ok(unsafe { ViewMut::new(region) })
+        Ok(unsafe { ViewMut::of(volume) })
     }
 }
 
@@ -203,14 +283,14 @@ impl<T: Element, D: Backend, S: Shape> ViewMut<'_, T, D, S> {
     #[inline(always)]
     pub fn as_view(&self) -> View<'_, T, D, S> {
         // SAFETY: nothing writes while we are borrowed.
-        unsafe { View::new(self.region) }
+        unsafe { View::of(self.volume) }
     }
 
     /// A shorter-lived view of the same elements, to pass by value.
     #[inline(always)]
     pub fn as_view_mut(&mut self) -> ViewMut<'_, T, D, S> {
         // SAFETY: we stay borrowed mutably.
-        unsafe { ViewMut::new(self.region) }
+        unsafe { ViewMut::of(self.volume) }
     }
 }
 
@@ -229,9 +309,9 @@ impl<'a, T: Element, D: Host, S: Shape> View<'a, T, D, S> {
     /// The pitch is shorter than a row, or the slice ends before the last row does. For rows that
     /// overlap, view the slice as one row and take its [`frames`](Self::frames).
     pub fn from_pitched(_device: &D, shape: S, pitch: usize, elements: &'a [T]) -> Result<Self> {
-        let region = Region::pitched(elements.as_ptr(), elements.len(), shape.dims(), pitch)?;
-        // SAFETY: the region is inside the borrowed slice, and a host takes any memory.
-        Ok(unsafe { Self::new(region) })
+        let volume = pitched(elements.as_ptr(), elements.len(), shape, pitch)?;
+        // SAFETY: the volume is inside the borrowed slice, and a host takes any memory.
+        Ok(unsafe { Self::of(volume) })
     }
 }
 
@@ -248,8 +328,8 @@ impl<'a, T: Element, D: Host, S: Shape> ViewMut<'a, T, D, S> {
         elements: &'a mut [T],
     ) -> Result<Self> {
         let len = elements.len();
-        let region = Region::pitched(elements.as_mut_ptr(), len, shape.dims(), pitch)?;
-        // SAFETY: the region is inside the borrowed slice, and its rows do not overlap.
-        Ok(unsafe { Self::new(region) })
+        let volume = pitched(elements.as_mut_ptr(), len, shape, pitch)?;
+        // SAFETY: the volume is inside the borrowed slice, and its rows do not overlap.
+        Ok(unsafe { Self::of(volume) })
     }
 }

@@ -2,17 +2,18 @@
 
 use core::marker::PhantomData;
 
-use super::{Cursor, Extent, Node, Readable, Step, Visitor, Wide, sealed::Sealed};
+use super::{Cursor, Node, Readable, Step, Visitor, Wide, sealed::Sealed};
 use crate::element::op::{Machine, Op, Predicate};
 use crate::element::ops::{ByScalar, IsLargeAngle, IsLongPower};
 use crate::element::{self, Class, Element, Kind, Repr};
 use crate::error::{Result, refuse};
+use crate::shape::{Shape, mismatch};
 
-/// The size of two operands together.
+/// The shape of two operands together.
 #[inline(always)]
-fn join(a: Extent, b: Extent, mismatch: &'static str) -> Result<Extent> {
+fn join<S: Shape>(a: Option<S>, b: Option<S>, text: &'static str) -> Result<Option<S>> {
     match (a, b) {
-        (Some(a), Some(b)) if a != b => refuse!(ShapeMismatch, mismatch, a.0, a.1, b.0, b.1),
+        (Some(a), Some(b)) if a != b => Err(mismatch(text, a, b)),
         (Some(_), _) => Ok(a),
         (None, _) => Ok(b),
     }
@@ -60,7 +61,7 @@ impl<O: Op, A: Node> Node for Unary<O, A> {
     const VIEWS: bool = A::VIEWS;
 
     #[inline(always)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
         self.a.check(readable)
     }
 
@@ -105,7 +106,7 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
     const VIEWS: bool = A::VIEWS || B::VIEWS;
 
     #[inline(always)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
         if let (Some(text), Class::Int) = (O::BY_ZERO, A::Elem::KIND.class())
             && self.b.constant() == Some(Repr::NIL)
         {
@@ -164,7 +165,7 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>, E: Node<Elem = A::Elem>> Node
     const VIEWS: bool = A::VIEWS || B::VIEWS || E::VIEWS;
 
     #[inline(always)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
         let first = join(self.a.check(readable)?, self.b.check(readable)?, O::SPEC.mismatch)?;
         join(first, self.c.check(readable)?, O::SPEC.mismatch)
     }
@@ -204,7 +205,7 @@ impl<P: Predicate, A: Node, B: Node<Elem = A::Elem>> Node for Test<P, A, B> {
     const VIEWS: bool = A::VIEWS || B::VIEWS;
 
     #[inline(always)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
         join(self.a.check(readable)?, self.b.check(readable)?, P::SPEC.mismatch)
     }
 
@@ -238,7 +239,7 @@ impl<U: Element, A: Node> Node for Cast<U, A> {
     const VIEWS: bool = A::VIEWS;
 
     #[inline(always)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
         self.a.check(readable)
     }
 
@@ -278,7 +279,7 @@ impl<K: Node<Elem = bool>, A: Node, B: Node<Elem = A::Elem>> Node for Select<K, 
     const VIEWS: bool = K::VIEWS || A::VIEWS || B::VIEWS;
 
     #[inline(always)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
         let text = "cannot choose between a {}×{} matrix and a {}×{} matrix";
         let values = join(self.then.check(readable)?, self.otherwise.check(readable)?, text)?;
         let text = "cannot choose by a {}×{} criterion between {}×{} matrices";

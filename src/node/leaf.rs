@@ -2,25 +2,27 @@
 
 use core::marker::PhantomData;
 
-use super::{Cursor, Extent, Node, Readable, Step, Visitor, sealed::Sealed};
+use super::{Cursor, Node, Readable, Step, Visitor, sealed::Sealed};
 use crate::element::{Element, Kind};
 use crate::error::{Result, refuse};
 use crate::region::Region;
+use crate::shape::{Shape, Sizes, check_axes, element_count};
+use crate::volume::{Strides, Volume};
 
 /// A borrowed view, or else a whole matrix.
 #[derive(Clone, Copy, Debug)]
 pub struct Leaf<'a, T, const VIEW: bool = true> {
-    region: Region,
+    volume: Volume,
     borrow: PhantomData<&'a T>,
 }
 
 impl<T, const VIEW: bool> Leaf<'_, T, VIEW> {
     /// # Safety
-    /// `region` holds initialised values of `T` that nothing changes while the leaf lives. It is
+    /// `volume` holds initialised values of `T` that nothing changes while the leaf lives. It is
     /// dense, unless this is a `VIEW`.
     #[inline(always)]
-    pub(crate) unsafe fn new(region: Region) -> Self {
-        Self { region, borrow: PhantomData }
+    pub(crate) unsafe fn new(volume: Volume) -> Self {
+        Self { volume, borrow: PhantomData }
     }
 }
 
@@ -34,13 +36,13 @@ impl<T: Element, const VIEW: bool> Node for Leaf<'_, T, VIEW> {
     const PLAIN: bool = true;
 
     #[inline(always)]
-    fn check(&self, _: Readable<'_>) -> Result<Extent> {
-        Ok(Some(self.region.dims()))
+    fn check<S: Shape>(&self, _: Readable<'_>) -> Result<Option<S>> {
+        Ok(Some(self.volume.shape()))
     }
 
     #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
-        if const { VIEW } { visitor.view::<T>(&self.region) } else { visitor.source(&self.region) }
+        if const { VIEW } { visitor.view::<T>(&self.volume) } else { visitor.source(&self.volume) }
     }
 
     #[inline(always)]
@@ -48,9 +50,9 @@ impl<T: Element, const VIEW: bool> Node for Leaf<'_, T, VIEW> {
         // SAFETY: the caller numbers the sources in visiting order.
         unsafe {
             if const { VIEW } {
-                cursor.view(&self.region, slot)
+                cursor.view(&self.volume, slot)
             } else {
-                cursor.source(&self.region, slot)
+                cursor.source(&self.volume, slot)
             }
         }
     }
@@ -68,7 +70,7 @@ impl<T: Element> Node for Scalar<T> {
     const COST: usize = 0;
 
     #[inline(always)]
-    fn check(&self, _: Readable<'_>) -> Result<Extent> {
+    fn check<S: Shape>(&self, _: Readable<'_>) -> Result<Option<S>> {
         Ok(None)
     }
 
@@ -94,15 +96,23 @@ impl<T: Element> Node for Scalar<T> {
 /// therefore be refused, and never reads through a stale address.
 #[derive(Clone, Copy, Debug)]
 pub struct Current<T, const INDEX: usize = 0> {
-    of: Region,
+    of: Volume,
     element: PhantomData<T>,
 }
 
 impl<T: Element, const INDEX: usize> Current<T, INDEX> {
     #[inline(always)]
-    pub(crate) fn new(of: Region) -> Self {
-        debug_assert_eq!(of.kind, T::KIND);
+    pub(crate) fn new(of: Volume) -> Self {
+        debug_assert_eq!(of.plane.kind, T::KIND);
         Self { of, element: PhantomData }
+    }
+
+    #[inline(always)]
+    fn is<S: Shape>(&self, target: Option<&Volume>) -> bool {
+        match target {
+            Some(target) if const { S::RANK <= 2 } => target.plane == self.of.plane,
+            _ => S::RANK > 2 && target == Some(&self.of),
+        }
     }
 }
 
@@ -115,14 +125,14 @@ impl<T: Element, const INDEX: usize> Node for Current<T, INDEX> {
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent> {
-        if readable.is_some_and(|targets| targets.get(INDEX) != Some(&self.of)) {
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
+        if readable.is_some_and(|targets| !self.is::<S>(targets.get(INDEX))) {
             refuse!(
                 InvalidExpression,
                 "the argument of an update can only be used in the expression that it returns"
             );
         }
-        Ok(Some(self.of.dims()))
+        Ok(Some(self.of.shape()))
     }
 
     #[inline(always)]
@@ -137,24 +147,30 @@ impl<T: Element, const INDEX: usize> Node for Current<T, INDEX> {
     }
 }
 
-/// `row * down + col * across` at each position. Its region's base is the device handle.
+/// Each position's distance from the first, by some strides. Its volume's base is the device handle.
 #[derive(Clone, Copy, Debug)]
 pub struct Position<'a> {
-    region: Region,
+    volume: Volume,
     device: PhantomData<&'a ()>,
 }
 
 impl<'a> Position<'a> {
+    /// `row * down + col * across`.
     #[inline(always)]
     pub(crate) fn new<D>(device: &'a D, dims: (usize, usize), down: usize, across: usize) -> Self {
         // A single column may be read as one row, whose step is then the one across.
         let (row_stride, col_stride) =
             (down as isize, if dims.1 == 1 { down } else { across } as isize);
         let dense = Region::dense((&raw const *device).cast::<u8>(), dims);
-        Self {
-            region: Region { row_stride, col_stride, kind: Kind::Position, ..dense },
-            device: PhantomData,
-        }
+        let plane = Region { row_stride, col_stride, kind: Kind::Position, ..dense };
+        Self { volume: Volume::flat(plane), device: PhantomData }
+    }
+
+    /// For three or more axes.
+    #[inline]
+    pub(crate) fn deep<D>(device: &'a D, sizes: Sizes, strides: Strides) -> Self {
+        let first = Self::new(device, (1, 1), 0, 0);
+        Self { volume: first.volume.with(sizes, strides), ..first }
     }
 }
 
@@ -166,19 +182,21 @@ impl Node for Position<'_> {
     const COST: usize = 16;
 
     #[inline(always)]
-    fn check(&self, _: Readable<'_>) -> Result<Extent> {
-        crate::shape::element_count::<u8>(self.region.dims())?;
-        Ok(Some(self.region.dims()))
+    fn check<S: Shape>(&self, _: Readable<'_>) -> Result<Option<S>> {
+        let shape: S = self.volume.shape();
+        check_axes::<u8, S>(shape)?;
+        element_count::<u8>(shape.dims())?;
+        Ok(Some(shape))
     }
 
     #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
-        visitor.source(&self.region);
+        visitor.source(&self.volume);
     }
 
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> u64 {
         // SAFETY: the caller numbers the sources in visiting order.
-        unsafe { cursor.position(&self.region, slot) }
+        unsafe { cursor.position(&self.volume, slot) }
     }
 }

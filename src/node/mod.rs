@@ -17,7 +17,8 @@ pub use pass::{Pass, check_pass, for_each_source};
 use crate::element::op::{Machine, Spec};
 use crate::element::{Element, Kind, Repr, cast_on};
 use crate::error::Result;
-use crate::region::Region;
+use crate::shape::Shape;
+use crate::volume::Volume;
 
 /// The structure of an [`Expr`](crate::Expr). Name it as `impl Node<Elem = T>` in a function that
 /// returns an expression.
@@ -45,9 +46,10 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     #[doc(hidden)]
     const PLAIN: bool = false;
 
-    /// Finds whatever would make evaluation wrong, given the destinations that may be read.
+    /// Finds whatever would make evaluation wrong, given the destinations that may be read. It gives
+    /// the tree's shape, of the type that all its sources fit; scalars have none and fit any.
     #[doc(hidden)]
-    fn check(&self, readable: Readable<'_>) -> Result<Extent>;
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>>;
 
     /// Visits operands before their operation, from left to right.
     #[doc(hidden)]
@@ -84,7 +86,7 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
 /// which should not lie under the loop's.
 #[cfg_attr(debug_assertions, inline)]
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn check_tree(node: &impl Node, readable: Readable<'_>) -> Result<Extent> {
+pub fn check_tree<S: Shape>(node: &impl Node, readable: Readable<'_>) -> Result<Option<S>> {
     node.check(readable)
 }
 
@@ -95,28 +97,25 @@ pub(crate) mod sealed {
 /// The type that a node is computed in.
 type Wide<N> = <<N as Node>::Elem as Repr>::Wide;
 
-/// The size of a tree; scalars have none and fit any.
-pub type Extent = Option<(usize, usize)>;
-
 /// The destinations whose old values a tree may read; `None` while they are not known.
-pub type Readable<'a> = Option<&'a [Region]>;
+pub type Readable<'a> = Option<&'a [Volume]>;
 
 /// One position in every operand and destination of a pass on a host.
 pub trait Cursor {
     type Machine: Machine;
 
     /// # Safety
-    /// `region` is source number `slot` of the pass, and holds `T`.
-    unsafe fn source<T: Element>(&self, region: &Region, slot: usize) -> T;
+    /// `volume` is source number `slot` of the pass, and holds `T`.
+    unsafe fn source<T: Element>(&self, volume: &Volume, slot: usize) -> T;
 
     /// [`Self::source`], for one that was visited as a view.
     ///
     /// # Safety
     /// The same.
     #[inline(always)]
-    unsafe fn view<T: Element>(&self, region: &Region, slot: usize) -> T {
+    unsafe fn view<T: Element>(&self, volume: &Volume, slot: usize) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.source(region, slot) }
+        unsafe { self.source(volume, slot) }
     }
 
     /// # Safety
@@ -131,11 +130,11 @@ pub trait Cursor {
         unsafe { self.target::<T>(index).write(value) }
     }
 
-    /// The number of this element in a region of positions, which is source number `slot`.
+    /// The number of this element in a volume of positions, which is source number `slot`.
     ///
     /// # Safety
     /// That source exists.
-    unsafe fn position(&self, region: &Region, slot: usize) -> u64;
+    unsafe fn position(&self, volume: &Volume, slot: usize) -> u64;
 
     /// Hears whether an angle here is large; see [`Machine::ANY_ANGLE`].
     #[inline(always)]
@@ -144,12 +143,12 @@ pub trait Cursor {
 
 /// Receives a tree in postfix order, as a stack machine would.
 pub trait Visitor {
-    fn source(&mut self, region: &Region);
+    fn source(&mut self, volume: &Volume);
 
     /// A source that may have any strides.
     #[inline(always)]
-    fn view<T: Element>(&mut self, region: &Region) {
-        self.source(region);
+    fn view<T: Element>(&mut self, volume: &Volume) {
+        self.source(volume);
     }
 
     #[inline(always)]

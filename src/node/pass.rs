@@ -1,8 +1,9 @@
 //! A pass: one tree for each destination, all computed at a position before any is stored.
 
 use super::{Cursor, Node, Readable, Visitor};
-use crate::error::{Error, ErrorKind, Result, refuse};
-use crate::region::Region;
+use crate::error::Result;
+use crate::shape::{Shape, mismatch};
+use crate::volume::Volume;
 
 /// A list of trees, written `(first, (second, ()))`.
 pub trait Pass: Copy + Sync {
@@ -12,7 +13,7 @@ pub trait Pass: Copy + Sync {
     const ANGLES: bool;
     const VIEWS: bool;
 
-    fn check(&self, dims: (usize, usize), readable: Readable<'_>) -> Result<()>;
+    fn check<S: Shape>(&self, shape: S, readable: Readable<'_>) -> Result<()>;
 
     fn visit(&self, visitor: &mut impl Visitor);
 
@@ -32,7 +33,7 @@ impl Pass for () {
     const VIEWS: bool = false;
 
     #[inline(always)]
-    fn check(&self, _: (usize, usize), _: Readable<'_>) -> Result<()> {
+    fn check<S: Shape>(&self, _: S, _: Readable<'_>) -> Result<()> {
         Ok(())
     }
 
@@ -52,11 +53,11 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn check(&self, dims: (usize, usize), readable: Readable<'_>) -> Result<()> {
-        match self.0.check(readable) {
+    fn check<S: Shape>(&self, shape: S, readable: Readable<'_>) -> Result<()> {
+        match self.0.check::<S>(readable) {
             Err(error) => Err(error),
-            Ok(Some(own)) if own != dims => Err(mismatch(own, dims)),
-            Ok(_) => self.1.check(dims, readable),
+            Ok(Some(own)) if own != shape => Err(mismatch(UNEQUAL, own, shape)),
+            Ok(_) => self.1.check(shape, readable),
         }
     }
 
@@ -77,36 +78,32 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
     }
 }
 
-#[cold]
-fn mismatch(own: (usize, usize), target: (usize, usize)) -> Error {
-    let text =
-        "cannot assign a {}×{} matrix to a {}×{} matrix; to repeat a row or a column use broadcast";
-    Error::with_numbers(ErrorKind::ShapeMismatch, text, [own.0, own.1, target.0, target.1])
-}
+const UNEQUAL: &str =
+    "cannot assign a {}×{} matrix to a {}×{} matrix; to repeat a row or a column use broadcast";
 
 /// Checks a pass against its initialised destinations.
 #[cfg_attr(debug_assertions, inline)]
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn check_pass<P: Pass>(pass: &P, targets: &[Region]) -> Result<()> {
-    let (rows, cols) = targets[0].dims();
+pub fn check_pass<S: Shape>(pass: &impl Pass, targets: &[Volume]) -> Result<()> {
+    let shape: S = targets[0].shape();
     for other in &targets[1..] {
-        if other.dims() != (rows, cols) {
+        if other.shape::<S>() != shape {
             let text = "cannot update a {}×{} matrix and a {}×{} matrix in one pass";
-            refuse!(ShapeMismatch, text, rows, cols, other.rows, other.cols);
+            return Err(mismatch(text, shape, other.shape::<S>()));
         }
     }
-    pass.check((rows, cols), Some(targets))
+    pass.check(shape, Some(targets))
 }
 
 /// Calls `action` on each matrix that the pass reads, in slot order.
 #[inline(always)]
-pub fn for_each_source(pass: &impl Pass, action: impl FnMut(&Region)) {
+pub fn for_each_source(pass: &impl Pass, action: impl FnMut(&Volume)) {
     struct Sources<F>(F);
 
-    impl<F: FnMut(&Region)> Visitor for Sources<F> {
+    impl<F: FnMut(&Volume)> Visitor for Sources<F> {
         #[inline(always)]
-        fn source(&mut self, region: &Region) {
-            self.0(region);
+        fn source(&mut self, volume: &Volume) {
+            self.0(volume);
         }
     }
     pass.visit(&mut Sources(action));

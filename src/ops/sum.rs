@@ -7,7 +7,7 @@ use crate::device::Host;
 use crate::element::Number;
 use crate::error::or_panic;
 use crate::matrix::Matrix;
-use crate::shape::Shape;
+use crate::shape::{MAX_RANK, Shape};
 
 #[inline]
 #[track_caller]
@@ -16,7 +16,7 @@ fn total<T: Number, D: Host + Default, S: Shape>(
     rest: impl Iterator<Item: Borrow<Matrix<T, D, S>>>,
 ) -> Matrix<T, D, S> {
     let Some(mut total) = first else {
-        return or_panic(Matrix::zeros(&D::default(), S::of_dims((0, 0))));
+        return or_panic(Matrix::zeros(&D::default(), S::of_padded([0; MAX_RANK])));
     };
     for term in rest {
         total += term.borrow();

@@ -19,7 +19,7 @@ pub fn on_device(test: impl Fn(&crate::Device)) {
     let kernels = SHARED.stats().compilations;
     println!("{kernels} kernels so far");
     assert!(
-        kernels <= 340 || !crate::conformance::sampling(),
+        kernels <= 390 || !crate::conformance::sampling(),
         "the sample has grown to {kernels} kernels"
     );
 }
@@ -45,6 +45,20 @@ fn a_statement_is_one_launch_and_a_structure_one_compilation() -> Result<()> {
     }
     assert_eq!(counts(&gpu), (1000, 1));
     assert_eq!(y.to_vec()?[0], 1998.0);
+    Ok(())
+}
+
+#[test]
+fn at_any_rank_a_statement_or_a_batched_product_is_one_launch() -> Result<()> {
+    let gpu = open();
+    let x = Matrix::from_fn(&gpu, (2, 3, 4, 5, 6, 7), |row, col| (row * 7 + col) as f32)?;
+    let (turned, mut y) =
+        (x.permute([4, 0, 3, 1, 5, 2])?.flip(2)?, Matrix::zeros(&gpu, (6, 2, 5, 3, 7, 4))?);
+    let start = counts(&gpu).0;
+    y.flip_mut(0)?.assign(turned * 2.0 + turned.index_axis(0, 1)?.broadcast(turned.shape())?)?;
+    assert_eq!(counts(&gpu).0 - start, 1);
+    let products = turned.batch_matmul(y.permute([0, 1, 2, 3, 5, 4])?.step_axis(1, 2)?)?;
+    assert_eq!((counts(&gpu).0 - start, products.shape()), (2, (6, 2, 5, 3, 7, 7)));
     Ok(())
 }
 

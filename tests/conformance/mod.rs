@@ -6,6 +6,7 @@
 #[macro_use]
 mod macros;
 
+mod any_rank;
 mod cases;
 mod casts;
 #[cfg(feature = "complex")]
@@ -23,6 +24,7 @@ mod generators;
 pub mod hard;
 mod harness;
 mod integers;
+mod layout;
 mod models;
 mod movement;
 mod ndarray;
@@ -34,6 +36,7 @@ mod printing;
 mod products;
 mod ranges;
 mod reductions;
+mod tensors;
 mod value;
 mod views;
 

@@ -5,6 +5,8 @@
 mod conformance;
 #[path = "../conformance/heap.rs"]
 mod heap;
+#[path = "../conformance/heap_tensors.rs"]
+mod heap_tensors;
 #[path = "../conformance/hosts.rs"]
 mod hosts;
 #[path = "../conformance/load.rs"]

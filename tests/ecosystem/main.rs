@@ -6,6 +6,7 @@ mod files;
 mod interop;
 mod python;
 mod serde;
+mod tensors;
 
 use fusemat::prelude::*;
 use fusemat::{ErrorKind, Result};

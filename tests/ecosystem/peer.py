@@ -69,11 +69,12 @@ def check(folder: Path) -> None:
         (np.load(folder / "compressed.npz"), TYPES),
         (load_file(folder / "tensors.safetensors"), TENSOR_TYPES),
     ):
-        assert len(arrays) == len(types) + 4
+        assert len(arrays) == len(types) + 5
         for name, kind in types.items():
             same(arrays[name], kind, 3, 5)
         same(arrays["scalar"], "float32")
         same(arrays["vector"], "float32", 7)
+        same(arrays["block"], "float32", 2, 3, 4, 5)
         same(arrays["empty"], "float32", 0, 4)
         same(arrays["größe/large"], "float32", 700, 800)
 

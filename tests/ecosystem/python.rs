@@ -76,7 +76,13 @@ fn we_read_what_python_writes() -> Result<()> {
         holds(archives[1].array(name).map(Stored::fold_leading_axes), &floats(rows, cols));
         holds(tensors.array(name).map(Stored::fold_leading_axes), &floats(rows, cols));
     }
+    let block = floats(24, 5).reshape((2, 3, 4, 5))?;
+    assert_eq!(tensors.array("block")?.load::<f32, _, (usize, usize, usize, usize)>(CPU)?, block);
     for mut archive in archives {
+        assert_eq!(
+            archive.array("fortran block")?.load::<f32, _, Dim4<2, 3, 4, 5>>(&Stack)?,
+            block
+        );
         holds(archive.array("fortran block").map(Stored::fold_leading_axes), &floats(24, 5));
         holds(archive.array("größe/large"), &floats(700, 800));
         refused(
@@ -98,10 +104,14 @@ fn python_reads_what_we_write() -> Result<()> {
     let at = |name: &str| folder.path().join(name);
     let [scalar, vector, empty] = [floats(1, 1), floats(7, 1), floats(0, 4)];
     let turned = floats(700, 800).t().to_device(CPU)?;
+    let block = floats(24, 5).reshape((2, 3, 4, 5))?.permute([3, 1, 0, 2])?.eval()?;
     let [mut arrays, mut tensors] = [(); 2].map(|()| {
         let shaped =
             Bundle::new().with_axes("scalar", &scalar, &[]).with_axes("vector", &vector, &[7]);
-        shaped.with("empty", &empty).with("größe/large", turned.t())
+        shaped
+            .with("block", block.permute([2, 1, 3, 0]).unwrap())
+            .with("empty", &empty)
+            .with("größe/large", turned.t())
     });
     each_type!(|name, matrix| {
         if name != "bf16" {

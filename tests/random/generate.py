@@ -102,6 +102,7 @@ OPERATIONS = list(operations())
 class Statement:
     """Grows one tree. Each method returns its Rust code beside its `Term`."""
 
+    rank: int
     target: str
     exact: bool
     reads_target: bool
@@ -117,17 +118,18 @@ class Statement:
         if self.reads_target and kind == self.target and random.random() < 0.5:
             return "old", "Old"
         if kind == "u64" and random.random() < 0.3:
-            return random.choice([("s.rows()", "Row"), ("s.cols()", "Col")])
+            method, term = random.choice([("rows", "Row"), ("cols", "Col")])
+            return f"s.{method}::<Rank{self.rank}>()", term
         if not known or random.random() < 0.6:
             self.sources.append(kind)
             known = [len(self.sources) - 1]
         index = random.choice(known)
-        return f"s.source::<{kind}>({index})", f"Source({index})"
+        return f"s.source::<{kind}, Rank{self.rank}>({index})", f"Source({index})"
 
     def scalar(self, kind: str) -> tuple[str, str]:
         self.scalars.append(kind)
         index = len(self.scalars) - 1
-        return f"s.scalar::<{kind}>({index})", f"Scalar({index})"
+        return f"s.scalar::<{kind}, Rank{self.rank}>({index})", f"Scalar({index})"
 
     def apply(self, operation: Operation, terms: list[str]) -> str:
         step = self.steps.setdefault(operation, len(self.steps))
@@ -167,9 +169,11 @@ class Statement:
         sources, scalars = ([TYPES.index(k) for k in all] for all in (self.sources, self.scalars))
         return (
             f'Statement {{ text: "{code}", exact: {str(not self.approximates).lower()},'
-            f" target: {TYPES.index(self.target)}, sources: &{sources}, scalars: &{scalars},\n"
+            f" rank: {self.rank}, target: {TYPES.index(self.target)},"
+            f" sources: &{sources}, scalars: &{scalars},\n"
             f"  term: {term},\n"
-            f"  fused: |s, sheet| s.write::<{self.target}>(sheet, &|mut y| {code}) }},"
+            f"  fused: |s, sheet| s.write::<{self.target}, Rank{self.rank}>(sheet,"
+            f" &|mut y| {code}) }},"
         )
 
 
@@ -184,7 +188,8 @@ def main() -> None:
         recent = recent if index % 5 else []
         fresh = TYPES[index * 7 // 2 % len(TYPES)] if exact else random.choice(FLOATS + COMPLEX)
         target = random.choice(recent) if exact and recent and random.random() < 0.4 else fresh
-        print(Statement(target, exact, random.random() < 0.3, recent, steps).source())
+        rank = (2, 3, 1, 4, 2, 5, 6)[index % 7]
+        print(Statement(rank, target, exact, random.random() < 0.3, recent, steps).source())
         recent = [*recent, target]
     print("] }\n\npub fn steps<D: Backend>() -> Vec<Step<D>> { vec![")
     for operation in steps:

@@ -1,8 +1,10 @@
-//! Random statements from generate.py, in sequences, on every device. Start it through `run`.
+//! Random statements from generate.py, in sequences, at each rank and on every device. Start it through `run`.
 //!
 //! A statement whose bits the numeric rules fix is compared with a scalar reference, and any other
 //! with the same tree evaluated a node at a time.
 
+#[path = "../conformance/layout.rs"]
+mod layout;
 mod reference;
 mod sequence;
 mod sheets;
@@ -13,6 +15,7 @@ mod value;
 mod generated {
     use fusemat::prelude::*;
 
+    use crate::layout::*;
     use crate::reference::Term::*;
     use crate::sequence::{Statement, Step};
     use crate::sheets::dense;

@@ -6,19 +6,17 @@ use fastrand::Rng;
 use fusemat::Result;
 use fusemat::prelude::*;
 
+use crate::layout::{Layout, Rank, Work, random_sizes};
 use crate::reference::{self, Term};
-use crate::sheets::{BOOL, Dims, Erased, Layout, SIDE, Type, U64, types};
+use crate::sheets::{BOOL, Dims, Erased, SIDE, Sheet, Type, U64, types};
 use crate::value::{Sample, Value};
-
-/// Each has at least 100 elements.
-const SIZES: [Dims; 8] =
-    [(10, 10), (1, 131), (3, 37), (34, 3), (5, 21), (17, 19), (40, 15), (33, 41)];
 
 /// What generate.py writes. Types are numbers into [`types`].
 pub struct Statement<D: Backend> {
     pub text: &'static str,
     /// Whether the numeric rules fix each bit of its result.
     pub exact: bool,
+    pub rank: usize,
     pub target: usize,
     pub sources: &'static [usize],
     pub scalars: &'static [usize],
@@ -35,6 +33,7 @@ type Place = ((usize, usize), Layout);
 /// The choices for one run of a statement.
 #[derive(Debug)]
 struct Choices {
+    sizes: Vec<usize>,
     dims: Dims,
     target: Place,
     sources: Vec<Place>,
@@ -49,29 +48,29 @@ pub struct Scene<'a, D> {
 }
 
 impl<D: Backend> Scene<'_, D> {
-    pub fn source<T: Element>(&self, index: usize) -> View<'_, T, D> {
-        let (sheet, layout) = self.choices.sources[index];
-        layout.view(self.sheets[&sheet].downcast_ref().unwrap(), self.choices.dims).unwrap()
+    pub fn source<T: Element, S: Rank>(&self, index: usize) -> View<'_, T, D, S> {
+        let (sheet, layout) = &self.choices.sources[index];
+        layout.view(self.sheets[sheet].downcast_ref::<Sheet<T, D>>().unwrap()).unwrap()
     }
 
-    pub fn scalar<T: Sample>(&self, index: usize) -> Expr<impl Node<Elem = T>, D, Dims> {
+    pub fn scalar<T: Sample, S: Rank>(&self, index: usize) -> Expr<impl Node<Elem = T>, D, S> {
         scalar(T::nearest(self.choices.scalars[index]))
     }
 
-    pub fn rows(&self) -> Expr<impl Node<Elem = u64>, D, Dims> {
-        row_index(self.queue, self.choices.dims)
+    pub fn rows<S: Rank>(&self) -> Expr<impl Node<Elem = u64>, D, S> {
+        row_index(self.queue, S::of(&self.choices.sizes))
     }
 
-    pub fn cols(&self) -> Expr<impl Node<Elem = u64>, D, Dims> {
-        col_index(self.queue, self.choices.dims)
+    pub fn cols<S: Rank>(&self) -> Expr<impl Node<Elem = u64>, D, S> {
+        col_index(self.queue, S::of(&self.choices.sizes))
     }
 
-    pub fn write<T: Element>(
+    pub fn write<T: Element, S: Rank>(
         &self,
         sheet: &mut Erased,
-        work: &dyn Fn(ViewMut<'_, T, D>) -> Result<()>,
+        work: Work<'_, T, D, S>,
     ) -> Result<()> {
-        self.choices.target.1.write(sheet.downcast_mut().unwrap(), self.choices.dims, work)
+        self.choices.target.1.write(sheet.downcast_mut::<Sheet<T, D>>().unwrap(), work)
     }
 }
 
@@ -94,7 +93,13 @@ impl Choices {
         earlier: &[Self],
         random: &mut Rng,
     ) -> Self {
-        let (dims, dense) = (SIZES[random.usize(..SIZES.len())], random.u8(..3) == 0);
+        let (sizes, dense) = (random_sizes(random, statement.rank, 100..1400), random.u8(..3) == 0);
+        let (&cols, leading) = sizes.split_last().unwrap();
+        let dims = (leading.iter().product(), cols);
+        let layout = |random: &mut Rng, written: bool| match dense {
+            true => Layout::dense(4 * random.usize(..2), &sizes),
+            false => Layout::pick(random, &sizes, SIDE * SIDE, written),
+        };
         let last_written =
             |kind| earlier.iter().map(|before| before.target.0).rfind(|sheet| sheet.0 == kind);
         let mut read = earlier.iter().flat_map(|before| &before.sources).map(|source| source.0);
@@ -107,7 +112,7 @@ impl Choices {
                 last_written(kind)
                     .filter(|&sheet| sheet != target && random.bool())
                     .unwrap_or(other),
-                Layout::pick(random, dims, false, dense),
+                layout(random, false),
             )
         };
         let sources = statement.sources.iter().map(source).collect();
@@ -119,7 +124,7 @@ impl Choices {
                 .unwrap()
         };
         let scalars = statement.scalars.iter().map(scalar).collect();
-        Self { dims, target: (target, Layout::pick(random, dims, true, dense)), sources, scalars }
+        Self { target: (target, layout(random, true)), sizes, dims, sources, scalars }
     }
 
     /// The type and the values of a term that reads.
@@ -130,12 +135,12 @@ impl Choices {
         term: &Term,
     ) -> (usize, Vec<Value>) {
         let (all, cols) = (0..self.dims.0 * self.dims.1, self.dims.1);
-        let viewed = |(sheet, layout): Place| {
-            (sheet.0, layout.places(self.dims).map(|at| model[&sheet][at]).collect())
+        let viewed = |(sheet, layout): &Place| {
+            (sheet.0, layout.places().into_iter().map(|at| model[sheet][at]).collect())
         };
         match *term {
-            Term::Source(index) => viewed(self.sources[index]),
-            Term::Old => viewed(self.target),
+            Term::Source(index) => viewed(&self.sources[index]),
+            Term::Old => viewed(&self.target),
             Term::Scalar(index) => (statement.scalars[index], vec![self.scalars[index]; all.len()]),
             Term::Row => (U64, all.map(|index| Value::Int((index / cols) as i128)).collect()),
             _ => (U64, all.map(|index| Value::Int((index % cols) as i128)).collect()),
@@ -214,11 +219,12 @@ pub fn check<D: Backend, E: Backend>(
         {
             return Err(format!("unfused, {fault}: {}", describe(index)));
         }
-        let (sheet, layout) = choices.target;
+        let (sheet, layout) = &choices.target;
         layout
-            .places(choices.dims)
+            .places()
+            .into_iter()
             .zip(expected)
-            .for_each(|(at, value)| model.get_mut(&sheet).unwrap()[at] = value);
+            .for_each(|(at, value)| model.get_mut(sheet).unwrap()[at] = value);
     }
     for (index, (statement, choices)) in statements.iter().zip(&all).enumerate() {
         let mut target = sheets.remove(&choices.target.0).unwrap();

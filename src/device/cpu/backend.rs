@@ -5,14 +5,15 @@ use std::vec::Vec;
 
 use super::kernel::{Rows, Stream, Tile};
 use super::walk::{self, Job, MAX_STREAMS};
-use super::{Cpu, Heap, columns, product, reduce, scan, simd, threads};
+use super::{Cpu, Heap, columns, planes, product, reduce, scan, simd, threads};
 use crate::device::backend::{Backend, Host, Primitives, Product};
 use crate::device::host::host_primitives;
 use crate::element::{Element, Float, Number};
 use crate::error::Result;
 use crate::node::{Axis, Node, Pass, Reduction, Step, Visitor, for_each_source};
 use crate::region::Region;
-use crate::shape::{Shape, check_length};
+use crate::shape::{Shape, Sizes, check_length, padded};
+use crate::volume::{Axes, Batch, Strides, Volume};
 
 impl Backend for Cpu {}
 impl Host for Cpu {}
@@ -45,58 +46,73 @@ impl Primitives for Cpu {
     }
 
     #[inline(always)]
-    unsafe fn run_pass<P: Pass>(&self, pass: &P, targets: &[Region]) -> Result<()> {
+    unsafe fn run_pass<P: Pass, S: Shape>(&self, pass: &P, targets: &[Volume]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             if const { P::TARGETS + P::SOURCES <= FEW } {
-                run::<P, FEW>(pass, targets)
+                run::<P, S, FEW>(pass, targets)
             } else {
-                run::<P, MAX_STREAMS>(pass, targets)
+                run::<P, S, MAX_STREAMS>(pass, targets)
             }
         };
         Ok(())
     }
 
     #[inline(always)]
-    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
+    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>, S: Shape>(
         &self,
         node: &N,
-        dims: (usize, usize),
+        shape: S,
         fold: &F,
-        axis: Axis,
-        target: Region,
+        axes: Axes,
+        target: &Volume,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            match reduce::at_once(node, dims, fold, axis) {
-                Some(result) => target.element::<F::Out>(0, 0).write(result),
-                None => reduce_job(&(*node, ()), dims, *fold, axis, &{ target }),
+            match reduce::at_once(node, shape, fold, axes) {
+                Some(result) => target.plane.element::<F::Out>(0, 0).write(result),
+                None if const { S::RANK > 2 } => {
+                    reduce_deep(&(*node, ()), padded(shape), *fold, axes, target)
+                }
+                None => {
+                    reduce_job(&(*node, ()), shape.dims(), *fold, Axis::of(axes), &{ target.plane })
+                }
             }
         }
         Ok(())
     }
 
-    unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()> {
+    unsafe fn cumsum<T: Element>(
+        &self,
+        source: Region,
+        lines: Region,
+        batch: &Batch<'_>,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { scan::run::<T>((source, lines), 100, scan::cumsum::<T>()) }
+        unsafe { scan::run::<T>((source, lines), batch, 100, scan::cumsum::<T>()) };
+        Ok(())
     }
 
     unsafe fn softmax<T: Float, const LOG: bool>(
         &self,
         source: Region,
         lines: Region,
+        batch: &Batch<'_>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { scan::run::<T>((source, lines), T::KIND.cost(40), scan::softmax::<T, LOG>()) }
+        unsafe {
+            scan::run::<T>((source, lines), batch, T::KIND.cost(40), scan::softmax::<T, LOG>())
+        };
+        Ok(())
     }
 
-    unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
+    unsafe fn matmul<T: Number>(&self, product: &Product<T>, batch: &Batch<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { product::run(product) }
+        unsafe { product::run(product, batch) }
     }
 
     fn adopt<T: Element, S: Shape>(&self, elements: Vec<T>, shape: S) -> Result<Heap<T>> {
-        check_length::<T>(shape.dims(), elements.len())?;
+        check_length::<T>(shape, elements.len())?;
         Ok(Heap::from(elements))
     }
 
@@ -114,14 +130,14 @@ const FEW: usize = 32;
 /// # Safety
 /// As for `Primitives::run_pass`.
 #[inline(always)]
-unsafe fn run<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region]) {
+unsafe fn run<P: Pass, S: Shape, const ROOM: usize>(pass: &P, targets: &[Volume]) {
     static ONE_ROW: [(isize, isize); MAX_STREAMS] = [(0, 1); MAX_STREAMS];
     let mut starts = [const { MaybeUninit::<*mut u8>::uninit() }; ROOM];
-    let (mut count, mut dense, cols) = (0, true, targets[0].len());
-    let mut add = |region: &Region| {
-        starts[count].write(Stream::of(region).start);
+    let (mut count, mut dense, cols) = (0, true, targets[0].len_as::<S>());
+    let mut add = |volume: &Volume| {
+        starts[count].write(Stream::of(&volume.plane).start);
         count += 1;
-        dense &= region.is_dense();
+        dense &= volume.is_dense_as::<S>();
     };
     targets.iter().for_each(&mut add);
     for_each_source(pass, add);
@@ -131,9 +147,45 @@ unsafe fn run<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region]) {
         if dense && cols < threads::MIN_SHARED_WORK / P::COST {
             let pass = (&raw const *pass).cast();
             simd::dispatch::<Rows<P, ROOM>>()(&Tile { pass, starts, steps, rows: 1, cols });
+        } else if const { S::RANK > 2 } {
+            run_deep::<P, ROOM>(pass, targets);
         } else {
             with_job::<P, ROOM>(pass, targets, |job| walk::run(job, P::COST));
         }
+    }
+}
+
+/// # Safety
+/// As for `Primitives::run_pass`.
+#[inline(never)]
+unsafe fn run_deep<P: Pass, const ROOM: usize>(pass: &P, targets: &[Volume]) {
+    // SAFETY: the caller's promise.
+    with_deep_job::<P, ROOM>(pass, targets, |job, strides| unsafe {
+        planes::run(job, targets[0].sizes(), strides, P::COST);
+    });
+}
+
+/// # Safety
+/// As for `Primitives::reduce`.
+#[inline(never)]
+unsafe fn reduce_deep<N: Node, F: Reduction<In = N::Elem>>(
+    pass: &(N, ()),
+    sizes: Sizes,
+    fold: F,
+    axes: Axes,
+    target: &Volume,
+) {
+    let unused = Volume::of(core::ptr::null::<N::Elem>(), (1, 1));
+    let unused = [unused.with(sizes, axes.others().keep(target.strides(), 0))];
+    let cost = if N::PLAIN { None } else { Some(N::COST) };
+    // SAFETY: the caller's promise.
+    let work = |job: Job<'_>, strides: &[Strides]| unsafe {
+        reduce::run_deep(job, (sizes, strides), cost, fold, axes, &target.plane)
+    };
+    if const { N::SOURCES < FEW } {
+        with_deep_job::<_, FEW>(pass, &unused, work)
+    } else {
+        with_deep_job::<_, MAX_STREAMS>(pass, &unused, work)
     }
 }
 
@@ -147,7 +199,7 @@ unsafe fn reduce_job<N: Node, F: Reduction<In = N::Elem>>(
     axis: Axis,
     target: &Region,
 ) {
-    let unused = [Region::dense(core::ptr::null::<N::Elem>(), dims)];
+    let unused = [Volume::of(core::ptr::null::<N::Elem>(), dims)];
     let cost = if N::PLAIN { None } else { Some(N::COST) };
     // SAFETY: the caller's promise.
     let work = |job: Job<'_>| unsafe { reduce::run(job, cost, fold, axis, target) };
@@ -158,9 +210,28 @@ unsafe fn reduce_job<N: Node, F: Reduction<In = N::Elem>>(
     }
 }
 
-/// Lends `work` the job of a pass.
+/// [`with_job`], and the strides of each of its streams.
 #[inline(always)]
-fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl FnOnce(Job<'_>)) {
+fn with_deep_job<P: Pass, const ROOM: usize>(
+    pass: &P,
+    targets: &[Volume],
+    work: impl FnOnce(Job<'_>, &[Strides]),
+) {
+    let (mut table, mut count) = ([const { MaybeUninit::<Strides>::uninit() }; ROOM], 0);
+    let mut add = |volume: &Volume| {
+        table[count].write(volume.strides());
+        count += 1;
+    };
+    targets.iter().for_each(&mut add);
+    for_each_source(pass, add);
+    // SAFETY: that many entries were just written.
+    let strides = unsafe { table[..count].assume_init_ref() };
+    with_job::<P, ROOM>(pass, targets, |job| work(job, strides));
+}
+
+/// Lends `work` the job of a pass, or of its last two axes.
+#[inline(always)]
+fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Volume], work: impl FnOnce(Job<'_>)) {
     struct Table<const ROOM: usize> {
         streams: [MaybeUninit<Stream>; ROOM],
         count: usize,
@@ -169,8 +240,8 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl
 
     impl<const ROOM: usize> Visitor for Table<ROOM> {
         #[inline(always)]
-        fn source(&mut self, region: &Region) {
-            self.streams[self.count].write(Stream::of(region));
+        fn source(&mut self, volume: &Volume) {
+            self.streams[self.count].write(Stream::of(&volume.plane));
             self.count += 1;
         }
 
@@ -203,7 +274,7 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Region], work: impl
         streams: unsafe { table.streams[..table.count].assume_init_mut() },
         targets: P::TARGETS,
         reads_targets: table.reads_targets,
-        rows: targets[0].rows,
-        cols: targets[0].cols,
+        rows: targets[0].plane.rows,
+        cols: targets[0].plane.cols,
     });
 }

@@ -11,7 +11,7 @@ use super::kernel::{Lane, Row, Stream};
 use crate::element::Element;
 use crate::element::op::Machine;
 use crate::node::{Cursor, Pass, Visitor};
-use crate::region::Region;
+use crate::volume::Volume;
 
 /// The bytes in the longest row.
 const LONGEST: usize = 64 << 10;
@@ -58,12 +58,12 @@ impl<const ROOM: usize> Start<ROOM> {
 
 impl<const ROOM: usize> Visitor for Start<ROOM> {
     #[inline(always)]
-    fn source(&mut self, _: &Region) {
+    fn source(&mut self, _: &Volume) {
         self.next();
     }
 
     #[inline(always)]
-    fn view<T: Element>(&mut self, _: &Region) {
+    fn view<T: Element>(&mut self, _: &Volume) {
         const { assert!(size_of::<T>() <= size_of::<Held>() && align_of::<T>() <= align_of::<Held>()) };
         let (stream, (start, across)) = (self.count, self.next());
         // SAFETY: the row is not empty, and this stream holds `T`.
@@ -86,19 +86,19 @@ impl<M: Machine> Cursor for Choice<M> {
     type Machine = M;
 
     #[inline(always)]
-    unsafe fn source<T: Element>(&self, region: &Region, slot: usize) -> T {
+    unsafe fn source<T: Element>(&self, volume: &Volume, slot: usize) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.lane.source(region, slot) }
+        unsafe { self.lane.source(volume, slot) }
     }
 
     #[inline(always)]
-    unsafe fn view<T: Element>(&self, region: &Region, slot: usize) -> T {
+    unsafe fn view<T: Element>(&self, volume: &Volume, slot: usize) -> T {
         let Row { across, targets, .. } = self.lane.row;
         // SAFETY: the stream was visited as a view of `T`, and all-zero bits are a `T`.
         unsafe {
             let first = *self.firsts.add(targets + slot).cast::<T>();
             let is_column = *across.add(targets + slot) == 0;
-            core::hint::select_unpredictable(is_column, first, self.source(region, slot))
+            core::hint::select_unpredictable(is_column, first, self.source(volume, slot))
         }
     }
 
@@ -109,9 +109,9 @@ impl<M: Machine> Cursor for Choice<M> {
     }
 
     #[inline(always)]
-    unsafe fn position(&self, region: &Region, slot: usize) -> u64 {
+    unsafe fn position(&self, volume: &Volume, slot: usize) -> u64 {
         // SAFETY: the caller's promise.
-        unsafe { self.lane.position(region, slot) }
+        unsafe { self.lane.position(volume, slot) }
     }
 }
 

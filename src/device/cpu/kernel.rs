@@ -13,6 +13,7 @@ use crate::element::Element;
 use crate::element::op::Machine;
 use crate::node::{Cursor, Pass};
 use crate::region::Region;
+use crate::volume::Volume;
 
 /// A destination or a source, in bytes. One of size 0 has no memory: its addresses are its values.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +53,12 @@ impl Stream {
     #[inline(always)]
     pub fn from(&self, row: usize, col: usize) -> Self {
         Self { start: self.address(row, col), ..*self }
+    }
+
+    /// The stream that starts that many elements further on.
+    #[inline(always)]
+    pub fn shifted(&self, distance: isize) -> Self {
+        Self { start: self.start.wrapping_offset(distance * self.size.max(1) as isize), ..*self }
     }
 
     #[inline(always)]
@@ -220,7 +227,7 @@ impl<M: Machine, const STORED: bool> Cursor for Lane<M, STORED> {
     type Machine = M;
 
     #[inline(always)]
-    unsafe fn source<T: Element>(&self, _: &Region, slot: usize) -> T {
+    unsafe fn source<T: Element>(&self, _: &Volume, slot: usize) -> T {
         // SAFETY: the sources follow the destinations, and this one holds `T`.
         unsafe { *self.target::<T>(self.row.targets + slot) }
     }
@@ -240,7 +247,7 @@ impl<M: Machine, const STORED: bool> Cursor for Lane<M, STORED> {
     }
 
     #[inline(always)]
-    unsafe fn position(&self, _: &Region, slot: usize) -> u64 {
+    unsafe fn position(&self, _: &Volume, slot: usize) -> u64 {
         let stream = self.row.targets + slot;
         // SAFETY: the stream exists.
         let (start, across) =

@@ -13,11 +13,13 @@ cfg_if::cfg_if! {
         mod columns;
         mod copy;
         mod kernel;
-        mod product;
+        mod planes;
+mod product;
         mod reduce;
         mod scan;
         mod simd;
-        mod stage;
+        mod small_product;
+mod stage;
         mod storage;
         mod threads;
         mod transpose;

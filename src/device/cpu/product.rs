@@ -4,12 +4,14 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::simd::{self, Compiled, Loop};
-use super::threads;
+use super::small_product::{self, Small};
 use super::walk::pieces;
+use super::{planes, threads};
 use crate::device::Product;
 use crate::element::op::Machine;
 use crate::element::{Element, Kind, Number, Repr, cast, combine, ops};
 use crate::error::{Result, refuse};
+use crate::volume::Batch;
 
 /// The most rows and columns of the result in one call, which bounds its working memory.
 const BLOCK: usize = 2048;
@@ -19,10 +21,15 @@ const PART: usize = 256;
 
 /// # Safety
 /// As for `Primitives::matmul`.
-pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
+pub(super) unsafe fn run<T: Number>(product: &Product<T>, batch: &Batch<'_>) -> Result<()> {
     let Product { a, b, c, .. } = *product;
     let work = c.len().saturating_mul(a.cols).saturating_mul(size_of::<T>()) / 4 * 3;
-    let threads = threads::count_for(work);
+    if small_product::suits(product) {
+        // SAFETY: the caller's promise.
+        unsafe { small_product::run(product, batch, simd::dispatch::<Small<T>>()) };
+        return Ok(());
+    }
+    let threads = threads::count_for(work.saturating_mul(batch.loops.count()));
     let multiply: Compiled<Product<T>> = if const {
         matches!(T::KIND, Kind::F32 | Kind::F64 | Kind::C32 | Kind::C64)
     } {
@@ -34,6 +41,18 @@ pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
     } else {
         simd::dispatch::<Plain<T>>()
     };
+    planes::share(batch.loops.count(), work, &|plane, work| {
+        let [c, a, b] = batch.planes(plane, [c, a, b]);
+        // SAFETY: the caller's promise covers each plane, and no other thread has it.
+        unsafe { run_plane(&Product { a, b, c, ..*product }, work, multiply) }
+    });
+    Ok(())
+}
+
+/// # Safety
+/// As for `Primitives::matmul`, of one plane.
+unsafe fn run_plane<T: Number>(product: &Product<T>, work: usize, multiply: Compiled<Product<T>>) {
+    let (Product { a, b, c, .. }, threads) = (*product, threads::count_for(work));
     let run_block = |rows: Range<usize>, cols: Range<usize>| {
         let part = Product {
             a: a.part(rows.clone(), 0..a.cols),
@@ -57,7 +76,6 @@ pub(super) unsafe fn run<T: Number>(product: &Product<T>) -> Result<()> {
     } else {
         threads::share(c.cols, grain(c.cols), work, &|cols| run_part(0..c.rows, cols));
     }
-    Ok(())
 }
 
 /// The gemm crate aborts if it cannot allocate its packed factors, so this tries first.

@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 use super::simd::{self, Compiled, Loop};
 use super::transpose::prefetch;
 use super::walk::pieces;
-use super::{Cpu, threads};
+use super::{Cpu, planes, threads};
 use crate::device::Primitives;
 use crate::device::host::cumsum::{self, Carries, RADIX, Running};
 use crate::device::host::line::Line;
@@ -15,8 +15,9 @@ use crate::device::host::softmax;
 use crate::device::layout::Strided;
 use crate::element::op::Machine;
 use crate::element::{Element, Float, Native, Repr, combine, math, ops};
-use crate::error::Result;
+use crate::error::or_panic;
 use crate::region::Region;
+use crate::volume::{Batch, Volume};
 
 /// The most lines that go abreast: enough for the processor to foresee each step's memory.
 const ABREAST: usize = 512;
@@ -31,17 +32,32 @@ fn goes_abreast(lines: &Region) -> bool {
 /// Shares the lines, whose elements each cost `cost`, between threads.
 #[inline]
 pub(super) unsafe fn run<T: Element>(
-    (mut source, lines): Lines,
+    (source, lines): Lines,
+    batch: &Batch<'_>,
     cost: usize,
+    loops: [Compiled<Lines>; 2],
+) {
+    planes::share(batch.loops.count(), lines.len().saturating_mul(cost), &|plane, work| {
+        let [lines, source] = batch.planes(plane, [lines, source]);
+        // SAFETY: the caller's promise covers each plane, and no other thread has it.
+        unsafe { run_plane::<T>((source, lines), work, loops) }
+    });
+}
+
+#[inline]
+unsafe fn run_plane<T: Element>(
+    (mut source, lines): Lines,
+    work: usize,
     [along, abreast]: [Compiled<Lines>; 2],
-) -> Result<()> {
+) {
     let turned = goes_abreast(&lines);
     if lines.rows.min(lines.cols) >= 8 && source.reads_down() != turned && source != lines {
         // SAFETY: the caller's promise. A copy crosses the two layouts better than a scan.
-        unsafe { Cpu.upload::<T>(source, lines)? };
+        or_panic(unsafe {
+            Cpu.upload::<T, (usize, usize)>(&Volume::flat(source), &Volume::flat(lines))
+        });
         source = lines;
     }
-    let work = lines.len().saturating_mul(cost);
     let grain = match turned {
         true => lines.rows.div_ceil(threads::count_for(work)).next_multiple_of(16).min(ABREAST),
         false => 1,
@@ -55,7 +71,6 @@ pub(super) unsafe fn run<T: Element>(
             unsafe { (if turned { abreast } else { along })(&part) }
         }
     });
-    Ok(())
 }
 
 pub(super) fn cumsum<T: Element>() -> [Compiled<Lines>; 2] {

@@ -71,6 +71,45 @@ impl Job<'_> {
         unsafe { kernel(&Tile { pass: self.pass, starts, steps, rows, cols }) }
     }
 
+    /// The work of a job whose elements each cost `cost`, or less if it is too little to share.
+    #[inline]
+    pub fn work(&self, cost: usize) -> usize {
+        let Self { rows, cols, ref streams, .. } = *self;
+        // Starting a row costs the kernel about as much as 16 more elements, and a copy as 4.
+        let work = |per_row: usize, staged: usize| {
+            (rows * cols)
+                .saturating_add(rows.saturating_mul(per_row))
+                .saturating_mul(cost + staged * stage::COST)
+        };
+        if work(16, streams.len()) < threads::MIN_SHARED_WORK {
+            return work(16, 0);
+        }
+        match Route::of(self, (rows, cols)) {
+            Route::Direct(_) => work(16, 0),
+            Route::Staged(staging) => work(4, streams.iter().filter(|s| staging.takes(s)).count()),
+        }
+    }
+
+    /// Runs all of it, on as many threads as that much work is worth.
+    ///
+    /// # Safety
+    /// As for [`run`], and it is not empty.
+    #[inline]
+    pub unsafe fn run_shared(&self, work: usize) {
+        let (rows, cols) = (self.rows, self.cols);
+        // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
+        unsafe {
+            if work < threads::MIN_SHARED_WORK {
+                self.run_part(0..rows, 0..cols);
+            } else if rows >= 64 {
+                let grain = if self.streams.iter().any(Stream::reads_down) { 128 } else { 1 };
+                threads::share(rows, grain, work, &|part| self.run_part(part, 0..cols));
+            } else {
+                threads::share(cols, 64, work, &|part| self.run_part(0..rows, part));
+            }
+        }
+    }
+
     /// # Safety
     /// The part is inside the job and is not empty, and no other thread has it.
     unsafe fn run_part(&self, rows: Range<usize>, cols: Range<usize>) {
@@ -106,28 +145,6 @@ pub(super) unsafe fn run(mut job: Job<'_>, cost: usize) {
         return;
     }
     (job.rows, job.cols) = layout::lengthen_rows(job.streams, (job.rows, job.cols));
-    let (job, rows, cols) = (&job, job.rows, job.cols);
-    // Starting a row costs the kernel about as much as 16 more elements, and a copy as 4.
-    let work = |per_row: usize, staged: usize| {
-        (rows * cols)
-            .saturating_add(rows.saturating_mul(per_row))
-            .saturating_mul(cost + staged * stage::COST)
-    };
-    if work(16, job.streams.len()) < threads::MIN_SHARED_WORK {
-        // SAFETY: the caller's promise.
-        return unsafe { job.run_part(0..rows, 0..cols) };
-    }
-    let work = match Route::of(job, (rows, cols)) {
-        Route::Direct(_) => work(16, 0),
-        Route::Staged(staging) => work(4, job.streams.iter().filter(|s| staging.takes(s)).count()),
-    };
-    // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
-    unsafe {
-        if rows >= 64 {
-            let grain = if job.streams.iter().any(Stream::reads_down) { 128 } else { 1 };
-            threads::share(rows, grain, work, &|part| job.run_part(part, 0..cols));
-        } else {
-            threads::share(cols, 64, work, &|part| job.run_part(0..rows, part));
-        }
-    }
+    // SAFETY: the caller's promise.
+    unsafe { job.run_shared(job.work(cost)) }
 }

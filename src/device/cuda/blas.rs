@@ -17,11 +17,13 @@ struct Factor {
     address: u64,
     transposed: bool,
     leading: i32,
+    /// The elements from one matrix of a batch to the next.
+    step: i64,
 }
 
 impl Factor {
-    /// `None` if neither axis is dense, or a size is too large.
-    fn of((memory, region): (Handle, Region)) -> Option<Self> {
+    /// `None` if neither axis is dense, a size is too large, or the batch goes backwards.
+    fn of((memory, region, step): (Handle, Region, isize)) -> Option<Self> {
         let by_columns = |region: Region| {
             let leading = if region.cols == 1 { region.rows as isize } else { region.col_stride };
             i32::try_from(leading)
@@ -35,18 +37,22 @@ impl Factor {
             address: memory + (region.offset as usize * region.kind.size()) as u64,
             transposed,
             leading,
+            step: usize::try_from(step).ok()? as i64,
         })
     }
 }
 
-/// The sizes m, n and k, and the matrices c, a and b, of a call that cuBLAS can make.
-fn plan(call: &Gemm) -> Option<([i32; 3], [Factor; 3])> {
-    let [c, a, b] = call.matrices;
+/// The sizes m, n, k and the count, and the matrices c, a and b, of a call that cuBLAS can make.
+fn plan(call: &Gemm) -> Option<([i32; 4], [Factor; 3])> {
+    let [c, a, b] =
+        [0, 1, 2].map(|index| (call.matrices[index].0, call.matrices[index].1, call.steps[index]));
     // cuBLAS cannot transpose the result, but cᵀ = bᵀ·aᵀ.
-    let turn = |(memory, region): (Handle, Region)| (memory, region.transposed());
+    let turn =
+        |(memory, region, step): (Handle, Region, isize)| (memory, region.transposed(), step);
     let [c, a, b] = if Factor::of(c)?.transposed { [c, b, a].map(turn) } else { [c, a, b] };
-    let [m, n, k] = [c.1.rows, c.1.cols, a.1.cols].map(|size| i32::try_from(size).ok());
-    Some(([m?, n?, k?], [Factor::of(c)?, Factor::of(a)?, Factor::of(b)?]))
+    let [m, n, k, count] =
+        [c.1.rows, c.1.cols, a.1.cols, call.count].map(|size| i32::try_from(size).ok());
+    Some(([m?, n?, k?, count?], [Factor::of(c)?, Factor::of(a)?, Factor::of(b)?]))
 }
 
 /// One cuBLAS handle. Its stream is set for each call, so calls take turns.
@@ -74,7 +80,7 @@ impl Blas {
     /// # Safety
     /// The context is current, and the call [suits](Self::suits) and is valid on that stream.
     pub unsafe fn gemm(&self, stream: Handle, call: &Gemm, tf32: bool) -> Result<()> {
-        let ([m, n, k], [c, a, b]) = plan(call).expect("the call suits");
+        let ([m, n, k, count], [c, a, b]) = plan(call).expect("the call suits");
         let operation = |factor: Factor| {
             if factor.transposed {
                 cublasOperation_t::CUBLAS_OP_T
@@ -101,31 +107,54 @@ impl Blas {
             call!(cublasSetStream_v2(handle, raw(stream)))?;
             call!(cublasSetMathMode(handle, mode))?;
             let [alpha, beta] = factors.0.each_ref().map(|factor| factor.as_ptr());
+            let [turn_a, turn_b] = [a, b].map(operation);
             macro_rules! gemm {
-                ($function:ident) => {
-                    call!($function(
-                        handle,
-                        operation(a),
-                        operation(b),
-                        m,
-                        n,
-                        k,
-                        alpha.cast(),
-                        raw(a.address),
-                        a.leading,
-                        raw(b.address),
-                        b.leading,
-                        beta.cast(),
-                        raw(c.address),
-                        c.leading
-                    ))
+                ($one:ident, $batched:ident) => {
+                    match count {
+                        1 => call!($one(
+                            handle,
+                            turn_a,
+                            turn_b,
+                            m,
+                            n,
+                            k,
+                            alpha.cast(),
+                            raw(a.address),
+                            a.leading,
+                            raw(b.address),
+                            b.leading,
+                            beta.cast(),
+                            raw(c.address),
+                            c.leading
+                        )),
+                        _ => call!($batched(
+                            handle,
+                            turn_a,
+                            turn_b,
+                            m,
+                            n,
+                            k,
+                            alpha.cast(),
+                            raw(a.address),
+                            a.leading,
+                            a.step,
+                            raw(b.address),
+                            b.leading,
+                            b.step,
+                            beta.cast(),
+                            raw(c.address),
+                            c.leading,
+                            c.step,
+                            count
+                        )),
+                    }
                 };
             }
             match kind {
-                Kind::F32 => gemm!(cublasSgemm_v2),
-                Kind::F64 => gemm!(cublasDgemm_v2),
-                Kind::C32 => gemm!(cublasCgemm_v2),
-                _ => gemm!(cublasZgemm_v2),
+                Kind::F32 => gemm!(cublasSgemm_v2, cublasSgemmStridedBatched),
+                Kind::F64 => gemm!(cublasDgemm_v2, cublasDgemmStridedBatched),
+                Kind::C32 => gemm!(cublasCgemm_v2, cublasCgemmStridedBatched),
+                _ => gemm!(cublasZgemm_v2, cublasZgemmStridedBatched),
             }
         }
     }

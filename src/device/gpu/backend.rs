@@ -1,10 +1,8 @@
 //! The primitives of both GPU back ends.
 
 use super::runtime::Queue;
-use crate::element::Element;
 use crate::error::Result;
-use crate::node::Leaf;
-use crate::region::Region;
+use crate::volume::Volume;
 
 /// Makes a back end of a transparent wrapper around a [`Queue`].
 macro_rules! gpu_backend {
@@ -14,9 +12,10 @@ macro_rules! gpu_backend {
             use $crate::device::{Backend, Device, Primitives, Product, Stats};
             use $crate::element::{Element, Float, Number};
             use $crate::error::Result;
-            use $crate::node::{Axis, Node, Pass, Reduction};
+            use $crate::node::{Node, Pass, Reduction};
             use $crate::region::Region;
-            use $crate::shape::{Shape, element_count};
+            use $crate::shape::{Shape, element_count, padded};
+            use $crate::volume::{Axes, Batch, Volume};
 
             impl core::fmt::Debug for $name {
                 fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
@@ -79,46 +78,54 @@ macro_rules! gpu_backend {
                     unsafe { &*(&raw const Buffer::of(region).queue).cast::<Self>() }
                 }
 
-                unsafe fn run_pass<P: Pass>(&self, pass: &P, targets: &[Region]) -> Result<()> {
+                unsafe fn run_pass<P: Pass, S: Shape>(
+                    &self,
+                    pass: &P,
+                    targets: &[Volume],
+                ) -> Result<()> {
                     // SAFETY: the caller's promise.
                     unsafe { self.0.run_pass(pass, targets) }
                 }
 
-                unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
+                unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>, S: Shape>(
                     &self,
                     node: &N,
-                    dims: (usize, usize),
+                    shape: S,
                     fold: &F,
-                    axis: Axis,
-                    target: Region,
+                    axes: Axes,
+                    target: &Volume,
                 ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe { self.0.reduce(node, dims, fold, axis, target) }
+                    unsafe { self.0.reduce(node, (padded(shape), S::RANK), fold, axes, target) }
                 }
 
-                unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()> {
+                unsafe fn cumsum<T: Element>(
+                    &self,
+                    source: Region,
+                    lines: Region,
+                    batch: &Batch<'_>,
+                ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe {
-                        self.0.fill_from::<T>(source, lines).and_then(|()| self.0.cumsum(lines))
-                    }
+                    unsafe { self.0.cumsum(source, lines, batch) }
                 }
 
                 unsafe fn softmax<T: Float, const LOG: bool>(
                     &self,
                     source: Region,
                     lines: Region,
+                    batch: &Batch<'_>,
                 ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe {
-                        self.0
-                            .fill_from::<T>(source, lines)
-                            .and_then(|()| self.0.softmax(lines, LOG))
-                    }
+                    unsafe { self.0.softmax(source, lines, batch, LOG) }
                 }
 
-                unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
+                unsafe fn matmul<T: Number>(
+                    &self,
+                    product: &Product<T>,
+                    batch: &Batch<'_>,
+                ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe { self.0.matmul(product) }
+                    unsafe { self.0.matmul(product, batch) }
                 }
 
                 unsafe fn move_rows<T: Element>(
@@ -127,9 +134,10 @@ macro_rules! gpu_backend {
                     indices: Region,
                     picked: Region,
                     scatter: bool,
+                    batch: &Batch<'_>,
                 ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe { self.0.move_rows(whole, indices, picked, scatter) }
+                    unsafe { self.0.move_rows(whole, indices, picked, scatter, batch) }
                 }
 
                 unsafe fn generate<T: Element>(
@@ -141,28 +149,32 @@ macro_rules! gpu_backend {
                     unsafe { self.0.generate(target, element) }
                 }
 
-                unsafe fn upload<T: Element>(&self, source: Region, target: Region) -> Result<()> {
-                    // SAFETY: the caller's promise.
-                    unsafe { self.0.upload::<T>(source, target) }
-                }
-
-                unsafe fn download<T: Element>(
+                unsafe fn upload<T: Element, S: Shape>(
                     &self,
-                    source: Region,
-                    target: Region,
+                    source: &Volume,
+                    target: &Volume,
                 ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe { self.0.download::<T>(source, target) }
+                    unsafe { self.0.upload::<T, S>(source, target) }
                 }
 
-                unsafe fn export<T: Element, E: Primitives>(
+                unsafe fn download<T: Element, S: Shape>(
                     &self,
-                    source: Region,
+                    source: &Volume,
+                    target: &Volume,
+                ) -> Result<()> {
+                    // SAFETY: the caller's promise.
+                    unsafe { self.0.download::<T, S>(source, target) }
+                }
+
+                unsafe fn export<T: Element, S: Shape, E: Primitives>(
+                    &self,
+                    source: &Volume,
                     other: &E,
-                    target: Region,
+                    target: &Volume,
                 ) -> Result<()> {
                     // SAFETY: the caller's promise.
-                    unsafe { self.0.export::<T, E>(source, other, target) }
+                    unsafe { self.0.export::<T, S, E>(source, other, target) }
                 }
             }
         };
@@ -171,28 +183,12 @@ macro_rules! gpu_backend {
 pub(in crate::device) use gpu_backend;
 
 impl Queue {
-    /// Copies what a kernel will work on in place, unless it is there.
-    ///
-    /// # Safety
-    /// As for [`Primitives::cumsum`](crate::device::Primitives::cumsum).
-    pub(in crate::device) unsafe fn fill_from<T: Element>(
-        &self,
-        source: Region,
-        lines: Region,
-    ) -> Result<()> {
-        if source == lines {
-            return Ok(());
-        }
-        // SAFETY: the caller's promise; equal sizes are all that this pass checks.
-        unsafe { self.run_pass(&(Leaf::<T>::new(source), ()), &[lines]) }
-    }
-
     /// # Safety
     /// As for [`Primitives::run_pass`](crate::device::Primitives::run_pass).
     pub(in crate::device) unsafe fn run_pass(
         &self,
         pass: &impl crate::node::Pass,
-        targets: &[Region],
+        targets: &[Volume],
     ) -> Result<()> {
         super::program::Program::with(targets, |program| {
             pass.visit(program);

@@ -7,20 +7,28 @@ use super::lines::group_size;
 use super::program::Program;
 use super::render::{self, RUNNING_BYTES, Stage};
 use super::runtime::{Queue, Use};
-use super::{Arg, Grid};
+use super::{Arg, Grid, planes};
 use crate::device::host::cumsum::RADIX;
 use crate::device::layout::Strided;
 use crate::error::Result;
 use crate::region::Region;
+use crate::volume::Batch;
 
 impl Queue {
     /// # Safety
-    /// As for `Primitives::cumsum`, in place.
-    pub(in crate::device) unsafe fn cumsum(&self, lines: Region) -> Result<()> {
+    /// As for `Primitives::cumsum`.
+    pub(in crate::device) unsafe fn cumsum(
+        &self,
+        source: Region,
+        lines: Region,
+        batch: &Batch<'_>,
+    ) -> Result<()> {
+        let (kind, axes, matrices) = (lines.kind, batch.loops.len(), [lines, source]);
         let kernel =
-            self.kernel(&("cumsum", lines.kind), || render::cumsum(self.driver(), lines.kind))?;
-        let ((rows, len), group) = (lines.dims(), group_size(self, &kernel));
-        let together = rows == 1 || !lines.reads_down();
+            self.kernel(&("cumsum", kind, axes), || render::cumsum(self.driver(), kind, axes))?;
+        let (rows, len, group) =
+            (lines.rows * batch.loops.count(), lines.cols, group_size(self, &kernel));
+        let together = lines.rows == 1 || !lines.reads_down();
         // A GPU wants many work-items. A processor wants few, which each stay on their memory.
         let whole = (len - 1).max(1).ilog(RADIX) as usize;
         let inner = match group == 1 && together {
@@ -40,14 +48,15 @@ impl Queue {
             let grid =
                 Grid { groups: [(rows * spans(len, inner)).div_ceil(group), 1], group: [group, 1] };
             let numbers = [stage as usize, rows, len, inner, level, together.into()];
-            Program::with(&[lines], |Program { matrices, args, .. }| {
+            Program::with(&[], |Program { args, .. }| {
                 args.extend(numbers.map(|number| Arg::index(number as isize)));
                 args.push(Arg::memory(totals.memory.handle));
                 // SAFETY: as above. The kernel was printed for these arguments.
                 unsafe {
-                    matrix_args(&lines, true, args);
+                    matrices.iter().for_each(|matrix| matrix_args(matrix, true, args));
+                    planes::batch_args(lines.rows, batch, 2, args);
                     let blocks =
-                        uses(matrices, 1).chain(iter::once(Use { block: totals, writes: true }));
+                        uses(&matrices, 1).chain(iter::once(Use { block: totals, writes: true }));
                     self.launch(&kernel, grid, args, blocks)
                 }
             })

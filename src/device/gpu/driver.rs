@@ -122,6 +122,9 @@ impl Grid {
 pub struct Gemm {
     /// `c`, `a` and `b`, each with its memory.
     pub matrices: [(Handle, Region); 3],
+    /// How many products there are, and the elements from one's `c`, `a` and `b` to the next's.
+    pub count: usize,
+    pub steps: [isize; 3],
     /// One element each, on the host.
     pub alpha: *const u8,
     pub beta: *const u8,

@@ -6,11 +6,12 @@ use super::buffer::{matrix_args, uses};
 use super::program::{Program, Structure};
 use super::render::{self, Access, TILE, Variant};
 use super::runtime::Queue;
-use super::{Arg, Grid};
+use super::{Arg, Grid, planes};
 use crate::device::layout;
 use crate::element::Kind;
 use crate::error::Result;
 use crate::region::Region;
+use crate::volume::{Batch, Loops, Nest, Strides};
 
 /// Work-items in a group on a GPU: enough to hide latency, and few enough for any kernel.
 const GROUP: usize = 256;
@@ -32,17 +33,16 @@ fn widest(queue: &Queue, structure: &Structure) -> Variant {
     Variant { access: Access::Wide, lanes, looped }
 }
 
-fn choose(queue: &Queue, program: &Program) -> Variant {
+fn choose(queue: &Queue, program: &Program, batch: &Loops) -> Variant {
     let wide = widest(queue, &program.structure);
-    let aligned = |matrix: &Region| {
+    let aligned = |matrix: &Region, strides: &Strides| {
         let starts = matrix.offset | if matrix.rows > 1 { matrix.row_stride } else { 0 };
+        let starts = batch.iter().fold(starts, |starts, axis| starts | strides[axis.slot]);
         queue.driver().facts().dialect.native_vectors || starts % wide.lanes as isize == 0
     };
-    if program
-        .matrices
-        .iter()
-        .all(|matrix| matrix.kind == Kind::Position || (matrix.has_dense_rows() && aligned(matrix)))
-    {
+    if program.matrices.iter().zip(&program.strides).all(|(matrix, strides)| {
+        matrix.kind == Kind::Position || (matrix.has_dense_rows() && aligned(matrix, strides))
+    }) {
         return wide;
     }
     if wide.looped {
@@ -65,8 +65,13 @@ fn choose(queue: &Queue, program: &Program) -> Variant {
     }
 }
 
-/// The grid, and how many columns and rows each work-item takes.
-fn shape(variant: Variant, (rows, cols): (usize, usize), group_size: usize) -> (Grid, [usize; 2]) {
+/// The grid, how many columns and rows each work-item takes, and how many go across a plane.
+fn shape(
+    variant: Variant,
+    (rows, cols): (usize, usize),
+    planes: usize,
+    group_size: usize,
+) -> (Grid, [usize; 2], usize) {
     let (group, span) = match variant.access {
         Access::Tiled(_) => ([TILE, TILE], [1, 1]),
         // PoCL compiles a kernel again for each group size, and runs a plain loop fastest.
@@ -77,18 +82,19 @@ fn shape(variant: Variant, (rows, cols): (usize, usize), group_size: usize) -> (
         }
         _ => {
             let size = group_size.min(GROUP);
-            let across = cols.div_ceil(variant.lanes).min(size).next_power_of_two();
+            // A group takes several planes sooner than rows that are not there.
+            let spare = if planes > 1 { size / rows.min(size).next_power_of_two() } else { 1 };
+            let across = cols.div_ceil(variant.lanes).clamp(spare, size).next_power_of_two();
             ([across, size / across], [variant.lanes, 1])
         }
     };
     let span = [span[0], span[1].max(rows.div_ceil(group[1] * Grid::MAX_Y))];
-    (
-        Grid {
-            groups: [cols.div_ceil(group[0] * span[0]), rows.div_ceil(group[1] * span[1])],
-            group,
-        },
-        span,
-    )
+    let period = match variant.access {
+        Access::Tiled(_) => cols.next_multiple_of(TILE),
+        _ => cols.div_ceil(span[0]),
+    };
+    let groups = [(planes * period).div_ceil(group[0]), rows.div_ceil(group[1] * span[1])];
+    (Grid { groups, group }, span, period)
 }
 
 /// The source of the kernel that dense matrices get.
@@ -101,14 +107,22 @@ pub fn source(queue: &Queue, structure: &Structure) -> Result<String> {
 /// # Safety
 /// It was lowered from a checked pass whose regions are in live [`Buffer`](super::Buffer)s.
 pub unsafe fn run(queue: &Queue, program: &mut Program) -> Result<()> {
-    if program.matrices[0].is_empty() {
+    if program.matrices[0].is_empty() || program.deep.is_some_and(|sizes| sizes.contains(&0)) {
         return Ok(());
     }
-    let dims = program.matrices[0].dims();
-    let (rows, cols) = layout::lengthen_rows(&mut program.matrices, dims);
-    program.matrices.iter_mut().for_each(|matrix| *matrix = Region { rows, cols, ..*matrix });
-    let mut variant = choose(queue, program);
-    let Program { structure, matrices, scalars, args } = program;
+    let loops = if let Some(sizes) = program.deep {
+        let nest = Nest::of_statement(sizes, &program.strides);
+        program.become_plane(&nest);
+        nest.batch
+    } else {
+        let dims = program.matrices[0].dims();
+        let (rows, cols) = layout::lengthen_rows(&mut program.matrices, dims);
+        program.matrices.iter_mut().for_each(|matrix| *matrix = Region { rows, cols, ..*matrix });
+        Loops::NONE
+    };
+    let mut variant = choose(queue, program, &loops);
+    let Program { structure, matrices, strides, scalars, args, .. } = program;
+    let (rows, cols) = matrices[0].dims();
 
     // The four numbers of the launch shape come first.
     args.resize(4, Arg::index(0));
@@ -117,6 +131,8 @@ pub unsafe fn run(queue: &Queue, program: &mut Program) -> Result<()> {
         .iter()
         .for_each(|matrix| unsafe { matrix_args(matrix, variant.access != Access::Wide, args) });
     args.extend_from_slice(scalars);
+    let period_at = args.len();
+    planes::batch_args(0, &Batch { loops, operands: strides }, matrices.len(), args);
     queue.check_arguments(args)?;
 
     let mut find = |variant| queue.kernel_of(structure, variant, render::elementwise);
@@ -125,7 +141,10 @@ pub unsafe fn run(queue: &Queue, program: &mut Program) -> Result<()> {
         variant.access = Access::Strided;
         kernel = find(variant)?;
     }
-    let (grid, span) = shape(variant, (rows, cols), kernel.group_size);
+    let (grid, span, period) = shape(variant, (rows, cols), loops.count(), kernel.group_size);
+    if let Some(arg) = args.get_mut(period_at) {
+        *arg = Arg::index(period as isize);
+    }
     args[..4]
         .copy_from_slice(&[rows, cols, span[1], span[0]].map(|number| Arg::index(number as isize)));
 

@@ -15,6 +15,7 @@ use crate::element::{Element, Repr};
 use crate::error::{Result, refuse};
 use crate::node::Node;
 use crate::region::Region;
+use crate::volume::Volume;
 
 pub mod sealed {
     pub trait Gpu {
@@ -188,7 +189,7 @@ pub struct RawMatrix {
 /// The source of the kernel that stores `node` in a dense matrix.
 pub(crate) fn kernel_source<N: Node>(gpu: &impl Gpu, node: &N) -> Result<String> {
     let target = Region { kind: N::Elem::KIND, ..Region::dense(core::ptr::null::<u8>(), (0, 0)) };
-    Program::with(&[target], |program| {
+    Program::with(&[Volume::flat(target)], |program| {
         node.visit(program);
         elementwise::source(gpu.shared_queue(), &program.structure)
     })

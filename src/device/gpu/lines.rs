@@ -9,12 +9,14 @@ use super::buffer::{block_of, matrix_args, uses};
 use super::program::Program;
 use super::render::{self, LINE_GROUP, RUN, SUMMARY_BYTES};
 use super::runtime::{Kernel, Queue, Use};
-use super::{Arg, Grid};
+use super::{Arg, Grid, planes};
 use crate::device::layout::{self, Strided};
 use crate::error::Result;
 use crate::node::fold::Recipe;
 use crate::node::{Axis, Node, Reduction};
 use crate::region::Region;
+use crate::shape::Sizes;
+use crate::volume::{Axes, Batch, Loops, Nest, Volume};
 
 /// PoCL compiles a kernel again for each group size, and runs a plain loop fastest.
 pub(super) fn group_size(queue: &Queue, kernel: &Kernel) -> usize {
@@ -59,19 +61,62 @@ fn runs_along_rows(region: &Region) -> bool {
     region.rows == 1 || !region.reads_down()
 }
 
+/// How a reduction's kernel goes along its lines, which are the rows of its matrices.
+struct Course {
+    /// The length of a row, if a line goes on after it; else 0.
+    wrap: usize,
+    /// Whether those rows are the columns of what the user's indices count.
+    renumbered: bool,
+    together: bool,
+    batch: Loops,
+    folded: Loops,
+}
+
+impl Course {
+    fn flat(matrices: &mut [Region], dims: (usize, usize), axis: Axis, indexed: bool) -> Self {
+        if axis == Axis::EachColumn {
+            matrices.iter_mut().for_each(|matrix| *matrix = matrix.transposed());
+        }
+        let sources = &mut matrices[1..];
+        let turned = axis == Axis::All && layout::lies_transposed(sources, dims);
+        let dims = if turned { layout::transpose_all(sources, dims) } else { dims };
+        // All of a matrix is one line, which wraps to the next row unless that follows on.
+        let renumbered = turned && indexed;
+        let wraps = renumbered || axis == Axis::All && layout::join_rows(sources, dims).0 > 1;
+        let together = axis == Axis::All || runs_along_rows(&sources[0]);
+        let wrap = if wraps { dims.1 } else { 0 };
+        Self { wrap, renumbered, together, batch: Loops::NONE, folded: Loops::NONE }
+    }
+
+    fn deep(program: &mut Program, sizes: Sizes, axes: Axes, indexed: bool) -> Self {
+        program.strides[0] = axes.others().keep(program.strides[0], 0);
+        let nest @ Nest { batch, folded, .. } =
+            Nest::of_lines(sizes, axes, &program.strides, indexed);
+        program.become_plane(&nest);
+        let wrap = if folded.is_empty() { 0 } else { nest.cols.size };
+        Self {
+            wrap,
+            renumbered: false,
+            together: runs_along_rows(&program.matrices[1]),
+            batch,
+            folded,
+        }
+    }
+}
+
 impl Queue {
     pub(in crate::device) unsafe fn reduce<N: Node, F: Reduction>(
         &self,
         node: &N,
-        dims: (usize, usize),
+        shape: (Sizes, usize),
         fold: &F,
-        axis: Axis,
-        target: Region,
+        axes: Axes,
+        target: &Volume,
     ) -> Result<()> {
-        Program::with(&[target], |program| {
+        Program::with(&[*target], |program| {
             node.visit(program);
             // SAFETY: the caller's promise.
-            unsafe { self.reduce_program(program, dims, fold.recipe(), axis) }
+            unsafe { self.reduce_program(program, shape, fold.recipe(), axes) }
         })
     }
 
@@ -79,32 +124,30 @@ impl Queue {
     unsafe fn reduce_program(
         &self,
         program: &mut Program,
-        dims: (usize, usize),
+        (sizes, rank): (Sizes, usize),
         (recipe, start, ddof): (Recipe, f32, usize),
-        axis: Axis,
+        axes: Axes,
     ) -> Result<()> {
-        let Program { structure, matrices, scalars, args } = program;
-        let (lines, count) = (matrices[0].len(), axis.split(dims).1);
-        if axis == Axis::EachColumn {
-            matrices.iter_mut().for_each(|matrix| *matrix = matrix.transposed());
-        }
-        let (sources, indexed) = (&mut matrices[1..], matches!(recipe, Recipe::Locate { .. }));
-        let turned = axis == Axis::All && layout::lies_transposed(sources, dims);
-        let dims = if turned { layout::transpose_all(sources, dims) } else { dims };
-        // All of a matrix is one line, which wraps to the next row unless that follows on.
-        let renumbered = turned && indexed;
-        let wraps = renumbered || axis == Axis::All && layout::join_rows(sources, dims).0 > 1;
-        let together = axis == Axis::All || runs_along_rows(&matrices[1]);
+        let (lines, count) = (axes.others().count(sizes), axes.count(sizes));
+        let indexed = matches!(recipe, Recipe::Locate { .. });
+        let Course { wrap, renumbered, together, batch, folded } = match rank {
+            ..=2 => {
+                Course::flat(&mut program.matrices, (sizes[4], sizes[5]), Axis::of(axes), indexed)
+            }
+            _ => Course::deep(program, sizes, axes, indexed),
+        };
+        let Program { structure, matrices, strides, scalars, args, .. } = program;
 
         // The first nine change from launch to launch.
         args.resize(9, Arg::index(0));
-        args.extend(
-            [if wraps { dims.1 } else { 0 }, count, ddof].map(|number| Arg::index(number as isize)),
-        );
+        args.extend([wrap, count, ddof].map(|number| Arg::index(number as isize)));
         args.extend([Arg::of(&start.to_ne_bytes()), Arg::of(&i32::from(renumbered).to_ne_bytes())]);
         // SAFETY: the caller's promise, for regions that are not empty.
         matrices.iter().for_each(|matrix| unsafe { matrix_args(matrix, true, args) });
         args.extend_from_slice(scalars);
+        let [batch, folded] = [batch, folded].map(|loops| Batch { loops, operands: strides });
+        planes::batch_args(matrices[0].rows, &batch, matrices.len(), args);
+        planes::axis_args(&folded, matrices.len(), args);
         self.check_arguments(args)?;
         let kernel = self.kernel_of(structure, recipe, render::reduce)?;
 
@@ -148,21 +191,19 @@ impl Queue {
         }
     }
 
-    /// In place.
-    pub(in crate::device) unsafe fn softmax(&self, lines: Region, log: bool) -> Result<()> {
-        let key = ("softmax", log, lines.kind);
-        let kernel = self.kernel(&key, || render::softmax(self.driver(), log, lines.kind))?;
-        let teams = Teams::new(self, &kernel, lines.rows, lines.cols, runs_along_rows(&lines));
+    pub(in crate::device) unsafe fn softmax(
+        &self,
+        source: Region,
+        lines: Region,
+        batch: &Batch<'_>,
+        log: bool,
+    ) -> Result<()> {
+        let (kind, axes) = (lines.kind, batch.loops.len());
+        let kernel = self.kernel(&("softmax", log, kind, axes), || {
+            render::softmax(self.driver(), log, kind, axes)
+        })?;
         // SAFETY: the caller's promise. The kernel was printed for these arguments.
-        unsafe {
-            self.launch_on(
-                &kernel,
-                teams.grid(lines.rows, 1),
-                &teams.args(lines.rows, lines.cols),
-                &[lines],
-                &[],
-            )
-        }
+        unsafe { self.launch_on_lines(&kernel, source, &[lines, source], batch) }
     }
 
     pub(in crate::device) unsafe fn move_rows(
@@ -171,26 +212,34 @@ impl Queue {
         indices: Region,
         picked: Region,
         scatter: bool,
+        batch: &Batch<'_>,
     ) -> Result<()> {
-        let kernel = self.kernel(&(scatter, whole.kind), || {
-            render::move_rows(self.driver(), scatter, whole.kind)
+        let (kind, axes) = (whole.kind, batch.loops.len());
+        let kernel = self.kernel(&(scatter, kind, axes), || {
+            render::move_rows(self.driver(), scatter, kind, axes)
         })?;
-        let teams = Teams::new(self, &kernel, picked.rows, picked.cols, true);
         let matrices = if scatter { [whole, picked, indices] } else { [picked, whole, indices] };
         // SAFETY: the caller's promise. The kernel was printed for these arguments.
-        unsafe {
-            self.launch_on(
-                &kernel,
-                teams.grid(picked.rows, 1),
-                &teams.args(picked.rows, picked.cols),
-                &matrices,
-                &[],
-            )
-        }
+        unsafe { self.launch_on_lines(&kernel, picked, &matrices, batch) }
+    }
+
+    /// Launches a kernel that gives a team to each row of `lines`, in each plane.
+    unsafe fn launch_on_lines(
+        &self,
+        kernel: &Kernel,
+        lines: Region,
+        matrices: &[Region],
+        batch: &Batch<'_>,
+    ) -> Result<()> {
+        let count = lines.rows * batch.loops.count();
+        let teams = Teams::new(self, kernel, count, lines.cols, runs_along_rows(&lines));
+        let (grid, sizes) = (teams.grid(count, 1), teams.args(count, lines.cols));
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_on(kernel, grid, &sizes, matrices, &[], (lines.rows, batch)) }
     }
 
     /// Launches a kernel that takes `sizes`, then the matrices with both strides, then `scalars`,
-    /// and that writes the first matrix.
+    /// then a batch with its period, and that writes the first matrix.
     pub(super) unsafe fn launch_on(
         &self,
         kernel: &Kernel,
@@ -198,6 +247,7 @@ impl Queue {
         sizes: &[Arg],
         matrices: &[Region],
         scalars: &[Arg],
+        (period, batch): (usize, &Batch<'_>),
     ) -> Result<()> {
         Program::with(&[], |program| {
             let args: &mut Vec<Arg> = &mut program.args;
@@ -206,6 +256,7 @@ impl Queue {
             unsafe {
                 matrices.iter().for_each(|matrix| matrix_args(matrix, true, args));
                 args.extend_from_slice(scalars);
+                planes::batch_args(period, batch, matrices.len(), args);
                 self.launch(kernel, grid, args, uses(matrices, 1))
             }
         })

@@ -11,6 +11,7 @@ mod elementwise;
 mod handle;
 mod lines;
 mod pinned;
+mod planes;
 mod product;
 mod program;
 mod render;

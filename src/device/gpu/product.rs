@@ -7,21 +7,30 @@ use super::{Arg, Gemm, Grid};
 use crate::device::Product;
 use crate::element::{Number, cast, one};
 use crate::error::Result;
+use crate::volume::Batch;
 
 impl Queue {
     /// # Safety
     /// As for `Primitives::matmul`.
-    pub(in crate::device) unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
+    pub(in crate::device) unsafe fn matmul<T: Number>(
+        &self,
+        product: &Product<T>,
+        batch: &Batch<'_>,
+    ) -> Result<()> {
         let Product { a, b, c, alpha, beta } = *product;
         let matrices = [c, a, b];
         // SAFETY: the caller's promise, for regions that are not empty.
         let factors = matrices.map(|region| (unsafe { block_of(&region) }.memory.handle, region));
+        let axis = batch.loops.first();
         let call = Gemm {
             matrices: factors,
+            count: batch.loops.count(),
+            steps: [0, 1, 2].map(|matrix| axis.map_or(0, |axis| batch.operands[matrix][axis.slot])),
             alpha: (&raw const alpha).cast(),
             beta: (&raw const beta).cast(),
         };
-        if self.driver().has_gemm(&call) {
+        let axes = batch.loops.len();
+        if axes <= 1 && self.driver().has_gemm(&call) {
             // SAFETY: as above; the factors outlive the call, which copies them.
             return unsafe {
                 self.counted(uses(&matrices, 1), || self.driver().gemm(self.handle(), &call))
@@ -29,7 +38,9 @@ impl Queue {
         }
 
         let find = |blocking| {
-            self.kernel(&(blocking, T::KIND), || render::product(self.driver(), blocking, T::KIND))
+            self.kernel(&(blocking, T::KIND, axes), || {
+                render::product(self.driver(), blocking, T::KIND, axes)
+            })
         };
         let mut blocking =
             if self.driver().facts().info.is_cpu { Blocking::Registers } else { Blocking::Tiles };
@@ -39,10 +50,8 @@ impl Queue {
             kernel = find(blocking)?;
         }
         let (height, width) = blocking.block(T::KIND);
-        let grid = Grid {
-            groups: [c.rows.div_ceil(height) * c.cols.div_ceil(width), 1],
-            group: blocking.group(),
-        };
+        let blocks = c.rows.div_ceil(height) * c.cols.div_ceil(width);
+        let grid = Grid { groups: [blocks * batch.loops.count(), 1], group: blocking.group() };
         let sizes = [c.rows, c.cols, a.cols, (alpha != one()).into(), (beta != T::NIL).into()];
         let (alpha, beta) = (cast::<T, T::Wide>(alpha), cast::<T, T::Wide>(beta));
         let mut scalars = [Arg::index(0); 4];
@@ -59,6 +68,7 @@ impl Queue {
                 &sizes.map(|size| Arg::index(size as isize)),
                 &matrices,
                 &scalars[..count],
+                (blocks, batch),
             )
         }
     }

@@ -15,22 +15,24 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::node::Visitor;
 use crate::region::Region;
-use crate::shape::reserve;
+use crate::shape::{Shape, reserve};
+use crate::volume::Volume;
 
-/// Lends `work` uninitialised host memory for a dense matrix.
+/// Lends `work` uninitialised host memory for a dense matrix of those sizes.
 fn with_host_copy<T: Element>(
-    dims: (usize, usize),
-    work: impl FnOnce(Region) -> Result<()>,
+    like: &Volume,
+    work: impl FnOnce(&Volume) -> Result<()>,
 ) -> Result<()> {
-    work(Region::dense(reserve::<T>(dims, 0)?.as_mut_ptr(), dims))
+    let mut room = reserve::<T>(like.dims(), 0)?;
+    work(&Volume::packed(Region::dense(room.as_mut_ptr(), like.dims()), like.sizes()))
 }
 
 impl Queue {
     /// A kernel that copies within this context.
-    unsafe fn copy(&self, source: Region, target: Region) -> Result<()> {
-        Program::with(&[target], |program| {
-            program.source(&source);
-            // SAFETY: the regions have one size and type.
+    unsafe fn copy(&self, source: &Volume, target: &Volume) -> Result<()> {
+        Program::with(&[*target], |program| {
+            program.source(source);
+            // SAFETY: the volumes have one size and type.
             unsafe { elementwise::run(self, program) }
         })
     }
@@ -43,18 +45,19 @@ impl Queue {
     /// it, even if this fails.
     pub(super) unsafe fn enqueue_transfer(
         &self,
-        ours: Region,
+        ours: &Volume,
         host: *mut u8,
         direction: Direction,
     ) -> Result<Option<Owned>> {
         if ours.is_empty() {
             return Ok(None);
         }
+        let kind = ours.plane.kind;
         // SAFETY: the caller's promise. The packed copy has the region's size and type.
         unsafe {
             if !ours.is_dense() {
-                let buffer = Buffer::new(self, ours.kind, ours.dims())?;
-                let packed = buffer.region(ours.kind, ours.dims());
+                let buffer = Buffer::new(self, kind, ours.dims())?;
+                let packed = &Volume::packed(buffer.region(kind, ours.dims()), ours.sizes());
                 return match direction {
                     Direction::Up => self
                         .enqueue_transfer(packed, host, direction)
@@ -64,9 +67,9 @@ impl Queue {
                         .and_then(|()| self.enqueue_transfer(packed, host, direction)),
                 };
             }
-            let (block, size) = (block_of(&ours), ours.kind.size());
+            let (block, size) = (block_of(&ours.plane), kind.size());
             let (place, bytes) =
-                ((block.memory.handle, ours.offset as usize * size), ours.len() * size);
+                ((block.memory.handle, ours.plane.offset as usize * size), ours.len() * size);
             self.submit(iter::once(Use { block, writes: direction == Direction::Up }), || {
                 let event = self.driver().transfer(self.handle(), direction, place, host, bytes)?;
                 Ok(Some(self.link().own(Resource::Event, event)))
@@ -75,76 +78,76 @@ impl Queue {
     }
 
     /// Copies between a region of ours and a dense host region, and waits for it.
-    unsafe fn transfer(&self, ours: Region, host: Region, direction: Direction) -> Result<()> {
+    unsafe fn transfer(&self, ours: &Volume, host: &Volume, direction: Direction) -> Result<()> {
         // A driver may block on memory that is not pinned. Waiting first keeps that, and the lock
         // that other threads need, as short as the copy.
         self.sync()?;
         // SAFETY: the host memory is borrowed until the wait below is over.
-        let enqueued = unsafe { self.enqueue_transfer(ours, host.address(0, 0), direction) };
+        let enqueued = unsafe { self.enqueue_transfer(ours, host.plane.address(0, 0), direction) };
         enqueued.and_then(|event| event.map_or(Ok(()), |event| event.wait())).and(self.sync())
     }
 
-    pub(in crate::device) unsafe fn upload<T: Element>(
+    pub(in crate::device) unsafe fn upload<T: Element, S: Shape>(
         &self,
-        source: Region,
-        target: Region,
+        source: &Volume,
+        target: &Volume,
     ) -> Result<()> {
         // SAFETY: the caller's promise; the copy is filled before it is read.
         unsafe {
             if source.is_dense() {
                 return self.transfer(target, source, Direction::Up);
             }
-            with_host_copy::<T>(source.dims(), |copy| {
-                Cpu.upload::<T>(source, copy)?;
+            with_host_copy::<T>(source, |copy| {
+                Cpu.upload::<T, S>(source, copy)?;
                 self.transfer(target, copy, Direction::Up)
             })
         }
     }
 
-    pub(in crate::device) unsafe fn download<T: Element>(
+    pub(in crate::device) unsafe fn download<T: Element, S: Shape>(
         &self,
-        source: Region,
-        target: Region,
+        source: &Volume,
+        target: &Volume,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             match target.is_dense() {
                 true => self.transfer(source, target, Direction::Down),
-                false => self.relay::<T, Cpu>(source, &Cpu, target),
+                false => self.relay::<T, S, Cpu>(source, &Cpu, target),
             }
         }
     }
 
     /// Copies to another device through host memory.
-    unsafe fn relay<T: Element, E: Primitives>(
+    unsafe fn relay<T: Element, S: Shape, E: Primitives>(
         &self,
-        source: Region,
+        source: &Volume,
         other: &E,
-        target: Region,
+        target: &Volume,
     ) -> Result<()> {
         // SAFETY: the caller's promise; the copy is filled before it is read.
-        with_host_copy::<T>(source.dims(), |copy| unsafe {
+        with_host_copy::<T>(source, |copy| unsafe {
             self.transfer(source, copy, Direction::Down)?;
-            other.upload::<T>(copy, target)
+            other.upload::<T, S>(copy, target)
         })
     }
 
-    pub(in crate::device) unsafe fn export<T: Element, E: Primitives>(
+    pub(in crate::device) unsafe fn export<T: Element, S: Shape, E: Primitives>(
         &self,
-        source: Region,
+        source: &Volume,
         other: &E,
-        target: Region,
+        target: &Volume,
     ) -> Result<()> {
         // SAFETY: the caller's promise. Each back end that is no host keeps its regions in buffers.
         unsafe {
             if E::HOST {
-                return self.download::<T>(source, target);
+                return self.download::<T, S>(source, target);
             }
-            let theirs = &Buffer::of(&target).queue;
+            let theirs = &Buffer::of(&target.plane).queue;
             if Arc::ptr_eq(theirs.link(), self.link()) {
                 theirs.copy(source, target)
             } else {
-                self.relay::<T, E>(source, other, target)
+                self.relay::<T, S, E>(source, other, target)
             }
         }
     }
@@ -154,9 +157,10 @@ impl Queue {
         target: Region,
         element: impl FnMut(usize, usize) -> T,
     ) -> Result<()> {
+        let target = &Volume::flat(target);
         // SAFETY: the caller's promise; the copy is filled before it is read.
-        with_host_copy::<T>(target.dims(), |copy| unsafe {
-            Cpu.generate(copy, element)?;
+        with_host_copy::<T>(target, |copy| unsafe {
+            Cpu.generate(copy.plane, element)?;
             self.transfer(target, copy, Direction::Up)
         })
     }

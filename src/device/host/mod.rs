@@ -32,33 +32,50 @@ macro_rules! host_primitives {
             indices: Region,
             picked: Region,
             scatter: bool,
+            batch: &Batch<'_>,
         ) -> Result<()> {
-            // SAFETY: the caller's promise, on a host.
-            unsafe { crate::device::host::move_rows::<T>(whole, indices, picked, scatter) };
+            let first = if scatter { [whole, picked] } else { [picked, whole] };
+            for [to, from] in (0..batch.loops.count()).map(|plane| batch.planes(plane, first)) {
+                // SAFETY: the caller's promise, on a host.
+                unsafe { crate::device::host::move_rows::<T>(from, indices, to, scatter) };
+            }
             Ok(())
         }
 
         #[inline(always)]
-        unsafe fn upload<T: Element>(&self, source: Region, target: Region) -> Result<()> {
-            // SAFETY: any host memory is ours, and equal sizes are all that this pass checks.
-            unsafe { self.run_pass(&(crate::node::Leaf::<T>::new(source), ()), &[target]) }
-        }
-
-        #[inline(always)]
-        unsafe fn download<T: Element>(&self, source: Region, target: Region) -> Result<()> {
-            // SAFETY: both regions are host memory.
-            unsafe { self.upload::<T>(source, target) }
-        }
-
-        #[inline(always)]
-        unsafe fn export<T: Element, E: Primitives>(
+        unsafe fn upload<T: Element, S: Shape>(
             &self,
-            source: Region,
+            source: &Volume,
+            target: &Volume,
+        ) -> Result<()> {
+            // SAFETY: any host memory is ours, and equal sizes are all that this pass checks.
+            unsafe {
+                self.run_pass::<_, S>(
+                    &(crate::node::Leaf::<T>::new(*source), ()),
+                    core::slice::from_ref(target),
+                )
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn download<T: Element, S: Shape>(
+            &self,
+            source: &Volume,
+            target: &Volume,
+        ) -> Result<()> {
+            // SAFETY: both regions are host memory.
+            unsafe { self.upload::<T, S>(source, target) }
+        }
+
+        #[inline(always)]
+        unsafe fn export<T: Element, S: Shape, E: Primitives>(
+            &self,
+            source: &Volume,
             other: &E,
-            target: Region,
+            target: &Volume,
         ) -> Result<()> {
             // SAFETY: `source` is host memory.
-            unsafe { other.upload::<T>(source, target) }
+            unsafe { other.upload::<T, S>(source, target) }
         }
     };
 }
@@ -91,27 +108,25 @@ pub(super) unsafe fn generate<T>(target: Region, mut element: impl FnMut(usize, 
 /// # Safety
 /// As for `Primitives::move_rows`, on a host.
 #[inline]
-pub(super) unsafe fn move_rows<T: Copy>(
-    whole: Region,
-    indices: Region,
-    picked: Region,
-    scatter: bool,
-) {
-    let (from, to) = if scatter { (picked, whole) } else { (whole, picked) };
-    for row in 0..picked.rows {
-        // SAFETY: the caller's promise; each position is inside its region.
-        unsafe {
-            let index = *indices.element::<u64>(row, 0) as usize;
-            let (from_row, to_row) = if scatter { (row, index) } else { (index, row) };
-            if from.has_dense_rows() && to.has_dense_rows() {
-                to.element::<T>(to_row, 0)
-                    .copy_from_nonoverlapping(from.element(from_row, 0), to.cols);
-            } else {
-                (0..to.cols).for_each(|col| {
-                    to.element::<T>(to_row, col).write(*from.element(from_row, col))
-                });
-            }
-        }
+pub(super) unsafe fn move_rows<T: Copy>(from: Region, indices: Region, to: Region, scatter: bool) {
+    let pairs = (0..indices.rows).map(|row| {
+        // SAFETY: the caller's promise.
+        let index = unsafe { *indices.element::<u64>(row, 0) } as usize;
+        if scatter { (row, index) } else { (index, row) }
+    });
+    // SAFETY: the caller's promise; each position is inside its region.
+    let copy = |(from_row, to_row): (usize, usize), col: usize| unsafe {
+        to.element::<T>(to_row, col).write(*from.element(from_row, col));
+    };
+    if from.has_dense_rows() && to.has_dense_rows() {
+        // SAFETY: as above.
+        pairs.for_each(|(from_row, to_row)| unsafe {
+            to.element::<T>(to_row, 0).copy_from_nonoverlapping(from.element(from_row, 0), to.cols);
+        });
+    } else if to.row_stride.unsigned_abs() < to.col_stride.unsigned_abs() {
+        (0..to.cols).for_each(|col| pairs.clone().for_each(|rows| copy(rows, col)));
+    } else {
+        pairs.for_each(|rows| (0..to.cols).for_each(|col| copy(rows, col)));
     }
 }
 

@@ -6,9 +6,9 @@ use super::Stack;
 use crate::device::{Device, Primitives};
 use crate::element::Element;
 use crate::error::Result;
-use crate::node::{Cursor, Extent, Node, Readable, Visitor, sealed::Sealed};
-use crate::region::Region;
-use crate::shape::Shape;
+use crate::node::{Cursor, Node, Readable, Visitor, sealed::Sealed};
+use crate::shape::{Shape, converted};
+use crate::volume::Volume;
 
 /// A node that holds its elements. Expressions move, so it finds their address only when asked.
 #[derive(Clone, Copy)]
@@ -26,8 +26,8 @@ impl<T: Element, S: Shape> Inline<T, S> {
     }
 
     #[inline(always)]
-    fn region(&self) -> Region {
-        Region::dense(Stack::base::<T, S>(&self.elements), self.shape.dims())
+    fn volume(&self) -> Volume {
+        Volume::of(Stack::base::<T, S>(&self.elements), self.shape)
     }
 }
 
@@ -45,18 +45,18 @@ impl<T: Element, S: Shape> Node for Inline<T, S> {
     const COST: usize = size_of::<T>();
 
     #[inline(always)]
-    fn check(&self, _: Readable<'_>) -> Result<Extent> {
-        Ok(Some(self.shape.dims()))
+    fn check<X: Shape>(&self, _: Readable<'_>) -> Result<Option<X>> {
+        Ok(Some(converted(self.shape)))
     }
 
     #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
-        visitor.source(&self.region());
+        visitor.source(&self.volume());
     }
 
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> T {
-        // SAFETY: this is the region that `visit` gives.
-        unsafe { cursor.source(&self.region(), slot) }
+        // SAFETY: this is the volume that `visit` gives.
+        unsafe { cursor.source(&self.volume(), slot) }
     }
 }

@@ -9,13 +9,14 @@ use core::mem;
 
 use super::backend::{Backend, Device, Host, Primitives, Product};
 use super::host::{cumsum, host_primitives, softmax};
-use super::plain::Line;
+use super::plain::{DeepAt, Line};
 use crate::element::op::Portable;
 use crate::element::{Element, Float, Number};
-use crate::error::{Result, refuse};
-use crate::node::{Axis, Cursor, Node, Pass, Reduction, for_each_source};
+use crate::error::{Result, refuse_lists};
+use crate::node::{Cursor, Node, Pass, Reduction, for_each_source};
 use crate::region::Region;
 use crate::shape::{Shape, is_static, sealed::Dim};
+use crate::volume::{Axes, Batch, Volume, unravel};
 
 /// The device whose matrices are arrays: `Copy`, exactly the size of their elements, and usable
 /// without `std` or an allocator.
@@ -55,14 +56,12 @@ fn require_static<S: Shape>(shape: S) -> Result<()> {
     if const { is_static::<S>() } {
         return Ok(());
     }
-    let (rows, cols) = shape.dims();
-    refuse!(
+    refuse_lists!(
         Unsupported,
         "a matrix on Stack needs a static shape, but this {}×{} is dynamic; view_rows and \
          view_cols keep the other axis static, block and with_shape give a static shape, and \
          assign and the _into methods take any",
-        rows,
-        cols
+        shape.sizes()
     )
 }
 
@@ -99,16 +98,16 @@ impl Primitives for Stack {
     }
 
     #[inline(always)]
-    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>>(
+    unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>, S: Shape>(
         &self,
         node: &N,
-        dims: (usize, usize),
+        shape: S,
         fold: &F,
-        axis: Axis,
-        target: Region,
+        axes: Axes,
+        target: &Volume,
     ) -> Result<()> {
-        for number in 0..target.len() {
-            let line = Line { dims, axis, number };
+        for number in 0..target.len_as::<S>() {
+            let line = Line { shape, axes, number };
             // SAFETY: the caller's promise.
             unsafe { line.place::<F::Out>(target).write(line.result(node, fold)) };
         }
@@ -116,7 +115,12 @@ impl Primitives for Stack {
     }
 
     #[inline(always)]
-    unsafe fn cumsum<T: Element>(&self, source: Region, lines: Region) -> Result<()> {
+    unsafe fn cumsum<T: Element>(
+        &self,
+        source: Region,
+        lines: Region,
+        _: &Batch<'_>,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { cumsum::each_line::<T>(source, lines) };
         Ok(())
@@ -127,6 +131,7 @@ impl Primitives for Stack {
         &self,
         source: Region,
         lines: Region,
+        _: &Batch<'_>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { softmax::each_line::<T, Portable, LOG>(source, lines) };
@@ -134,7 +139,7 @@ impl Primitives for Stack {
     }
 
     #[inline(always)]
-    unsafe fn matmul<T: Number>(&self, product: &Product<T>) -> Result<()> {
+    unsafe fn matmul<T: Number>(&self, product: &Product<T>, _: &Batch<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { product::matmul(product) };
         Ok(())
@@ -142,13 +147,15 @@ impl Primitives for Stack {
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn run_pass<P: Pass>(&self, pass: &P, targets: &[Region]) -> Result<()> {
+    unsafe fn run_pass<P: Pass, S: Shape>(&self, pass: &P, targets: &[Volume]) -> Result<()> {
         // SAFETY: the caller's promise, and only a dense pass is taken as one row.
         unsafe {
-            if is_dense(pass, targets) {
-                run_rows::<P, true>(pass, targets, (1, targets[0].len()));
-            } else if !targets[0].is_empty() {
-                run_rows::<P, false>(pass, targets, targets[0].dims());
+            if is_dense::<P, S>(pass, targets) {
+                run_rows::<P, true>(pass, targets, (1, targets[0].len_as::<S>()));
+            } else if const { S::RANK > 2 } {
+                run_deep(pass, targets);
+            } else if !targets[0].plane.is_empty() {
+                run_rows::<P, false>(pass, targets, targets[0].plane.dims());
             }
         }
         Ok(())
@@ -157,12 +164,26 @@ impl Primitives for Stack {
 
 #[cfg_attr(debug_assertions, inline)]
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn is_dense<P: Pass>(pass: &P, targets: &[Region]) -> bool {
+fn is_dense<P: Pass, S: Shape>(pass: &P, targets: &[Volume]) -> bool {
     // A build for size keeps even a loop of one turn, and then compiles the pass twice.
-    let mut dense =
-        targets[0].is_dense() && (P::TARGETS == 1 || targets[1..].iter().all(Region::is_dense));
-    for_each_source(pass, |source| dense &= source.is_dense());
+    let mut dense = targets[0].is_dense_as::<S>()
+        && (P::TARGETS == 1 || targets[1..].iter().all(Volume::is_dense_as::<S>));
+    for_each_source(pass, |source| dense &= source.is_dense_as::<S>());
     dense
+}
+
+/// # Safety
+/// As for `Primitives::run_pass`.
+#[inline]
+unsafe fn run_deep<P: Pass>(pass: &P, targets: &[Volume]) {
+    let ((rows, cols), sizes) = (targets[0].dims(), Axes::LEADING.keep(targets[0].sizes(), 1));
+    for row in 0..if cols == 0 { 0 } else { rows } {
+        let [a, b, c, d, e, _] = unravel(row, sizes);
+        for col in 0..cols {
+            // SAFETY: the caller's promise.
+            unsafe { pass.run(&DeepAt { index: [a, b, c, d, e, col], targets }, 0, 0) };
+        }
+    }
 }
 
 /// # Safety
@@ -171,7 +192,7 @@ fn is_dense<P: Pass>(pass: &P, targets: &[Region]) -> bool {
 #[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn run_rows<P: Pass, const DENSE: bool>(
     pass: &P,
-    targets: &[Region],
+    targets: &[Volume],
     (rows, cols): (usize, usize),
 ) {
     for row in 0..rows {
@@ -185,7 +206,7 @@ unsafe fn run_rows<P: Pass, const DENSE: bool>(
 /// Static sizes and strides fold into constants once the loop is inlined. If all regions are
 /// `DENSE`, they are one long row.
 struct Position<'a, const DENSE: bool> {
-    targets: &'a [Region],
+    targets: &'a [Volume],
     row: usize,
     col: usize,
 }
@@ -210,19 +231,19 @@ impl<const DENSE: bool> Cursor for Position<'_, DENSE> {
     type Machine = Portable;
 
     #[inline(always)]
-    unsafe fn source<T: Element>(&self, region: &Region, _: usize) -> T {
+    unsafe fn source<T: Element>(&self, volume: &Volume, _: usize) -> T {
         // SAFETY: the position is inside the region, which holds `T`.
-        unsafe { self.of::<T>(region).read() }
+        unsafe { self.of::<T>(&volume.plane).read() }
     }
 
     #[inline(always)]
-    unsafe fn position(&self, region: &Region, _: usize) -> u64 {
-        (if DENSE { self.col } else { region.offset_of(self.row, self.col) as usize }) as u64
+    unsafe fn position(&self, volume: &Volume, _: usize) -> u64 {
+        (if DENSE { self.col } else { volume.plane.offset_of(self.row, self.col) as usize }) as u64
     }
 
     #[inline(always)]
     unsafe fn target<T: Element>(&self, index: usize) -> *mut T {
         // SAFETY: as above.
-        unsafe { self.of(&self.targets[index]) }
+        unsafe { self.of(&self.targets[index].plane) }
     }
 }

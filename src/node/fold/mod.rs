@@ -26,8 +26,9 @@ pub use sum::{SplitSum, Sum, Summed};
 
 use crate::element::op::Spec;
 use crate::element::{Element, Kind};
+use crate::volume::Axes;
 
-/// Which elements go into one result.
+/// Which elements of a plane go into one result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
     All,
@@ -36,6 +37,16 @@ pub enum Axis {
 }
 
 impl Axis {
+    /// For all axes, the last, or the others.
+    #[inline(always)]
+    pub fn of(axes: Axes) -> Self {
+        match axes {
+            Axes::LAST => Self::EachRow,
+            Axes::LEADING => Self::EachColumn,
+            _ => Self::All,
+        }
+    }
+
     /// The size of the result, and how many elements each of its values sums up.
     #[inline(always)]
     pub fn split(self, (rows, cols): (usize, usize)) -> ((usize, usize), usize) {

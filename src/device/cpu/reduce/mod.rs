@@ -16,8 +16,10 @@ use crate::device::layout::Strided;
 use crate::device::plain::At;
 use crate::node::{Axis, Fold, Node, for_each_source};
 use crate::region::Region;
+use crate::shape::{Shape, Sizes};
+use crate::volume::{self, Axes, Nest, Strides};
 use folder::{Batch, Folder, Results, Typed};
-use plan::Room;
+use plan::{Planes, Room};
 
 /// The most elements in one run of a fold.
 const BLOCK: usize = 2048;
@@ -27,14 +29,14 @@ const BLOCK: usize = 2048;
 /// # Safety
 /// As for `Primitives::reduce`.
 #[inline(always)]
-pub(super) unsafe fn at_once<N: Node, F: Fold<In = N::Elem>>(
+pub(super) unsafe fn at_once<N: Node, F: Fold<In = N::Elem>, S: Shape>(
     node: &N,
-    (rows, cols): (usize, usize),
+    shape: S,
     fold: &F,
-    axis: Axis,
+    axes: Axes,
 ) -> Option<F::Out> {
-    let count = rows * cols;
-    if axis != Axis::All {
+    let count = shape.dims().0 * shape.dims().1;
+    if axes != Axes::ALL {
         return None;
     }
     // A dearer tree may have a function whose last bit depends on the instruction set.
@@ -47,7 +49,9 @@ pub(super) unsafe fn at_once<N: Node, F: Fold<In = N::Elem>>(
     }
     if const { N::PLAIN } {
         let mut start = None;
-        for_each_source(&(*node, ()), |x| start = x.is_dense().then(|| x.address(0, 0)));
+        for_each_source(&(*node, ()), |x| {
+            start = x.is_dense_as::<S>().then(|| x.plane.address(0, 0))
+        });
         // SAFETY: a plain tree is its one source, which here has no gaps.
         let values = unsafe { slice::from_raw_parts(start?.cast::<N::Elem>(), count) };
         let summary = match count {
@@ -76,9 +80,50 @@ pub(super) unsafe fn run<F: Fold>(
     unsafe {
         let direct = cost.is_none() && plan::is_one_batch(dims, axis);
         if !(direct && one_batch(&job.streams[1], dims, &folder, axis, target)) {
-            tree::run(&mut job, cost, &folder, axis, target);
+            tree::run(&mut job, cost, &folder, axis, target, &Planes::ONE);
         }
     }
+}
+
+/// [`run`] along any axes.
+///
+/// # Safety
+/// The same. There are strides for each stream, of which the first are the results', with 0 along
+/// `axes`. `target` starts where the results do.
+#[inline]
+pub(super) unsafe fn run_deep<F: Fold>(
+    job: Job<'_>,
+    layout: (Sizes, &[Strides]),
+    cost: Option<usize>,
+    fold: F,
+    axes: Axes,
+    target: &Region,
+) {
+    unsafe fn run(
+        mut job: Job<'_>,
+        (sizes, operands): (Sizes, &[Strides]),
+        cost: Option<usize>,
+        folder: &dyn Folder,
+        axes: Axes,
+        target: &Region,
+    ) {
+        let ordered = folder.facts().indexed;
+        let mut nest = Nest::of_lines(sizes, axes, operands, ordered);
+        let axis = if !ordered && nest.fold_rows() || axes.others().count(sizes) == 1 {
+            Axis::All
+        } else {
+            Axis::EachRow
+        };
+        job.become_plane(&nest, operands);
+        let results = nest.plane_of(*target, &operands[0]);
+        let results = results.part(0..if axis == Axis::All { 1 } else { results.rows }, 0..1);
+        let [apart, folded] =
+            [nest.batch, nest.folded].map(|loops| volume::Batch { loops, operands });
+        // SAFETY: the promise of `run_deep`.
+        unsafe { tree::run(&mut job, cost, folder, axis, &results, &Planes { apart, folded }) }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { run(job, layout, cost, &Typed::quick(fold), axes, target) }
 }
 
 /// Folds the lines of a small matrix with no plan, and returns whether the results stand.

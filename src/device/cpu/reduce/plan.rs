@@ -13,6 +13,7 @@ use crate::device::cpu::walk::{Job, pieces};
 use crate::device::layout::{self, Strided};
 use crate::node::Axis;
 use crate::node::fold::WIDEST;
+use crate::volume;
 
 /// The bytes for the summaries of one strip.
 const STRIP_BYTES: usize = 4096;
@@ -65,11 +66,25 @@ fn with_buffer(bytes: usize, work: &mut dyn FnMut(*mut u8)) {
     }
 }
 
+/// The planes after the first, where there are three or more axes.
+pub struct Planes<'a> {
+    /// Those that have results of their own.
+    pub apart: volume::Batch<'a>,
+    /// For each of those, the planes whose lines carry its lines on.
+    pub folded: volume::Batch<'a>,
+}
+
+impl Planes<'_> {
+    pub const ONE: Self = Self { apart: volume::Batch::ONE, folded: volume::Batch::ONE };
+}
+
 /// A reduction's elements, turned so that their rows lie along memory.
+#[derive(Clone, Copy)]
 pub struct Elements<'a> {
     /// Computes the expression into its first stream.
     pub job: &'a Job<'a>,
     pub axis: Axis,
+    folded: &'a volume::Batch<'a>,
     /// The expression's one source, if it is no more than that.
     plain: Option<Stream>,
     /// What a step down and a step across add to an index of the whole.
@@ -85,7 +100,13 @@ unsafe impl Sync for Elements<'_> {}
 
 impl<'a> Elements<'a> {
     #[inline(always)]
-    pub fn new<'b: 'a>(job: &'a mut Job<'b>, plain: bool, mut axis: Axis, facts: Facts) -> Self {
+    pub fn new<'b: 'a>(
+        job: &'a mut Job<'b>,
+        plain: bool,
+        mut axis: Axis,
+        folded: &'a volume::Batch<'a>,
+        facts: Facts,
+    ) -> Self {
         let (sources, mut dims) = (&mut job.streams[1..], (job.rows, job.cols));
         // The indices of a turned whole run down its columns, so its rows are folded one by one.
         let by_rows = facts.indexed && axis == Axis::All && dims.1 > 1;
@@ -101,7 +122,7 @@ impl<'a> Elements<'a> {
         let tiled = dims.0 > 1 && sources.iter().any(Strided::reads_down);
         let joined = sources.iter().all(|source| source.rows_follow_on(dims.1));
         (job.rows, job.cols) = dims;
-        Self { job, axis, plain, index_steps, tiled, joined }
+        Self { job, axis, folded, plain, index_steps, tiled, joined }
     }
 
     /// Lends `work` a part in dense rows. If they are `joined`, each follows on from the last.
@@ -157,6 +178,7 @@ pub fn is_one_batch((rows, cols): (usize, usize), axis: Axis) -> bool {
     small && (axis == Axis::EachColumn || axis == Axis::EachRow && (cols >= NARROW || rows < 16))
 }
 
+#[derive(Clone, Copy)]
 pub struct Plan<'a> {
     pub elements: &'a Elements<'a>,
     pub folder: &'a dyn Folder,
@@ -165,6 +187,8 @@ pub struct Plan<'a> {
     pub strip: usize,
     /// How many leaves each strip has.
     pub leaves: usize,
+    /// How many of those are in one plane.
+    plane_leaves: usize,
     /// How many summaries each result has until the end, as a power of two. That many rows of
     /// narrow columns are taken as one.
     pub abreast: usize,
@@ -199,7 +223,9 @@ impl<'a> Plan<'a> {
             }
             Axis::EachRow => (Way::Rows { packed }, (batches * leaf.0).min(room)),
             Axis::EachColumn => {
-                if rows > NARROW && cols <= WIDE / 2 && (joined || cols < NARROW) {
+                // Lanes are renumbered after planes are, which would mix up their indices.
+                let may_join = !facts.indexed || elements.folded.is_one();
+                if rows > NARROW && cols <= WIDE / 2 && (joined || cols < NARROW) && may_join {
                     abreast = 1 << fitting(WIDE.min(room), cols).min(rows / 4).max(1).ilog2();
                 }
                 let strip = side_by_side.min(width).min(fitting(BUFFER_BYTES, facts.depth * size));
@@ -212,12 +238,26 @@ impl<'a> Plan<'a> {
             }
         };
         let count = |all: usize, each: usize| if all <= each { 1 } else { all.div_ceil(each) };
-        let leaves = match elements.axis {
+        let plane_leaves = match elements.axis {
             Axis::All => count(rows, leaf.0) * count(cols, leaf.1),
             Axis::EachRow => count(cols, leaf.1),
             Axis::EachColumn => count(rows, leaf.0),
         };
-        Self { elements, folder, facts, strip, leaves, abreast, way, leaf }
+        let leaves = plane_leaves * elements.folded.loops.count();
+        Self { elements, folder, facts, strip, leaves, plane_leaves, abreast, way, leaf }
+    }
+
+    /// Lends `work` the plan of another plane of a batch, whose first this is.
+    pub fn at_plane(
+        &self,
+        batch: &volume::Batch<'_>,
+        plane: usize,
+        work: &mut dyn FnMut(&Plan<'_>),
+    ) {
+        self.elements.job.at_plane(batch, plane, &mut |job| {
+            let plain = self.elements.plain.map(|_| job.streams[1]);
+            work(&Plan { elements: &Elements { job: &job, plain, ..*self.elements }, ..*self });
+        });
     }
 
     /// The summaries from `first` on.
@@ -230,7 +270,28 @@ impl<'a> Plan<'a> {
     ///
     /// # Safety
     /// The plan has that leaf and that strip, and `summaries` is room for the strip's.
+    #[inline]
     pub unsafe fn leaf(&self, strip: Range<usize>, number: usize, summaries: Summaries) {
+        if number < self.plane_leaves {
+            // SAFETY: the caller's promise.
+            return unsafe { self.plane_leaf(strip, number, summaries) };
+        }
+        let Elements { job, axis, folded, .. } = *self.elements;
+        let (plane, number) = (number / self.plane_leaves, number % self.plane_leaves);
+        // SAFETY: the caller's promise, and the leaf sets the summaries.
+        unsafe {
+            self.at_plane(folded, plane, &mut |plan| {
+                plan.plane_leaf(strip.clone(), number, summaries)
+            });
+            if self.facts.indexed {
+                self.folder.renumber(summaries, 1, plane * axis.split((job.rows, job.cols)).1);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::leaf`], in the first plane.
+    unsafe fn plane_leaf(&self, strip: Range<usize>, number: usize, summaries: Summaries) {
         let Self { elements, folder, leaf: (height, width), .. } = *self;
         let job = elements.job;
         let piece = |index: usize, len: usize, all: usize| index * len..all.min((index + 1) * len);

@@ -12,12 +12,13 @@ use core::sync::atomic::Ordering::Relaxed;
 use std::vec::Vec;
 
 use super::folder::{Folder, Results, Summaries};
-use super::plan::{Elements, Plan, Room};
+use super::plan::{Elements, Plan, Planes, Room};
 use crate::device::cpu::kernel::Stream;
-use crate::device::cpu::threads;
 use crate::device::cpu::walk::{Job, pieces};
+use crate::device::cpu::{planes, threads};
 use crate::node::Axis;
 use crate::region::Region;
+use crate::volume::Batch;
 
 /// The row of results, and what goes into each.
 #[derive(Clone, Copy)]
@@ -39,21 +40,34 @@ pub unsafe fn run(
     folder: &dyn Folder,
     axis: Axis,
     target: &Region,
+    Planes { apart, folded }: &Planes<'_>,
 ) {
-    let count = axis.split((job.rows, job.cols)).1;
+    let count = axis.split((job.rows, job.cols)).1 * folded.loops.count();
     let row = if axis == Axis::EachRow { target.transposed() } else { *target };
     let facts = folder.facts();
     let work = count
         .saturating_mul(cost.map_or(0, |cost| cost + facts.summary_size) + 2 * facts.summary_size);
-    let elements = Elements::new(job, cost.is_none(), axis, facts);
+    let elements = Elements::new(job, cost.is_none(), axis, folded, facts);
     let target = Target { stream: Stream::of(&row), count, work };
     // SAFETY: the caller's promise.
     unsafe {
         match Plan::new(&elements, folder) {
+            plan if !apart.is_one() => each_plane(&plan, apart, row.cols, &target),
             plan if row.cols <= plan.strip => strip(&plan, 0..row.cols, &target),
             plan => results(&plan, 0..row.cols, &target),
         }
     }
+}
+
+/// # Safety
+/// The target is the first plane's `len` results, and nothing else uses those of any plane.
+unsafe fn each_plane(first: &Plan<'_>, batch: &Batch<'_>, len: usize, target: &Target) {
+    planes::share(batch.loops.count(), len.saturating_mul(target.work), &|plane, work| {
+        let stream = target.stream.shifted(batch.offsets(plane).next().unwrap_or(0));
+        let target = Target { stream, work: work / len, ..*target };
+        // SAFETY: the caller's promise; `share` gives each plane to one call.
+        first.at_plane(batch, plane, &mut |plan| unsafe { results(plan, 0..len, &target) });
+    });
 }
 
 /// # Safety

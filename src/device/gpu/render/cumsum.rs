@@ -10,8 +10,8 @@ use super::elementwise::Access;
 use super::folds::ranged;
 use super::library::Library;
 use super::packs::Packs;
-use crate::device::gpu::Driver;
 use crate::device::gpu::program::Structure;
+use crate::device::gpu::{Driver, planes};
 use crate::device::host::cumsum::{LEVELS, RADIX};
 use crate::element::op::Described;
 use crate::element::{Class, Kind, ops};
@@ -27,7 +27,7 @@ pub enum Stage {
     Totals,
     /// Turns the `len` totals of each line at `level` into running sums, and makes the next level.
     Level,
-    /// Replaces each term by its result.
+    /// Writes each result.
     Results,
 }
 
@@ -60,20 +60,21 @@ FN running plus(running a, running b) {{
     library.define("running", |_| text);
 }
 
-/// A span has `inner` levels above its runs.
-pub fn cumsum(driver: &dyn Driver, kind: Kind) -> Result<String> {
+/// From matrix 1, which may be matrix 0. A span has `inner` levels above its runs.
+pub fn cumsum(driver: &dyn Driver, kind: Kind, batch: usize) -> Result<String> {
     let mut packs = Packs { library: Library::new(driver), lanes: 1 };
-    let parameters = packs.parameters(&Structure::of(&[kind]), Access::Strided);
+    let structure = Structure::of(&[kind; 2], batch);
+    let parameters = packs.parameters(&structure, Access::Strided).replace(" RESTRICT", "");
+    let enter = planes::enter(&structure, "row", "return");
     define_running(&mut packs.library, kind);
     let (bits, level, results) = (RADIX.ilog2(), Stage::Level as u8, Stage::Results as u8);
     packs.library.finish(&format!(
-        "#define AT(k) p0[offset0 + line * down0 + (k) * across0]
-KERNEL run(i64 stage, i64 lines, i64 len, i64 inner, i64 level, i64 together, GLOBAL running* totals{parameters}) {{
+        "KERNEL run(i64 stage, i64 lines, i64 len, i64 inner, i64 level, i64 together, GLOBAL running* totals{parameters}) {{
     i64 span = (i64){RADIX} << {bits} * inner, spans = (len + span - 1) / span, item = GROUP_X * SIZE_X + ITEM_X;
     if (item >= lines * spans) return;
     i64 line = together ? item / spans : item % lines, own = together ? item % spans : item / lines;
-    i64 k = own * span, end = k + span < len ? k + span : len;
-    running sum = NOTHING, carries[{LEVELS} + 1];
+    i64 row = line, k = own * span, end = k + span < len ? k + span : len;
+{enter}    running sum = NOTHING, carries[{LEVELS} + 1];
     if (stage == {level}) {{
         for (; k < end; k++) totals[level + line * len + k] = sum = plus(sum, totals[level + line * len + k]);
         if (spans > 1) totals[level + lines * len + line * spans + own] = sum;
@@ -89,10 +90,10 @@ KERNEL run(i64 stage, i64 lines, i64 len, i64 inner, i64 level, i64 together, GL
     for (i64 runs = 1; k < end; runs++) {{
         sum = NOTHING;
         for (i32 turn = 0; turn < {RADIX} && k < end; turn++, k++) {{
-            running result = sum = plus(sum, lift(AT(k)));
+            running result = sum = plus(sum, lift(p1[offset1 + row * down1 + k * across1]));
             if (stage != {results}) continue;
             for (i32 above = 0; above < depth; above++) result = plus(carries[above], result);
-            AT(k) = lower(result);
+            p0[offset0 + row * down0 + k * across0] = lower(result);
         }}
         for (i32 above = 0; above < inner; above++) {{
             carries[above] = sum = plus(carries[above], sum);

@@ -6,8 +6,8 @@ use std::string::String;
 use super::library::Library;
 use super::packs::{Packs, Value};
 use super::put;
-use crate::device::gpu::Driver;
 use crate::device::gpu::program::{Instruction, Structure};
+use crate::device::gpu::{Driver, planes};
 use crate::element::Kind;
 use crate::error::Result;
 
@@ -40,7 +40,7 @@ pub struct Variant {
 }
 
 impl Packs<'_> {
-    /// The kernel's parameters for the program's matrices and scalars, each after a comma.
+    /// The kernel's parameters for the program's matrices, scalars and batch, each after a comma.
     pub fn parameters(&mut self, structure: &Structure, access: Access) -> String {
         let mut text = String::new();
         for (index, &kind) in structure.kinds.iter().enumerate() {
@@ -57,7 +57,7 @@ impl Packs<'_> {
                 text += &format!(", i64 across{index}");
             }
         }
-        text + &self.scalar_parameters(structure)
+        text + &self.scalar_parameters(structure) + &planes::parameters(structure)
     }
 
     /// Reads the pack at `row` and `col` from each matrix that the program loads.
@@ -68,7 +68,9 @@ impl Packs<'_> {
         {
             let value = match access {
                 _ if kind == Kind::Position => self.build(Kind::U64, |_, lane| {
-                    format!("(u64)(row * down{index} + (col + {lane}) * across{index})")
+                    format!(
+                        "(u64)(offset{index} + row * down{index} + (col + {lane}) * across{index})"
+                    )
                 }),
                 Access::Tiled(set) if index < 64 && set >> index & 1 == 1 => {
                     format!("tile{index}[ITEM_X][ITEM_Y]")
@@ -125,7 +127,7 @@ fn fill_tiles(packs: &mut Packs<'_>, structure: &Structure, set: u64) -> String 
     }
     put!(
         text,
-        "    {{\n        i64 row = GROUP_Y * {TILE} + ITEM_X, col = GROUP_X * {TILE} + ITEM_Y;"
+        "    {{\n        i64 row = GROUP_Y * {TILE} + ITEM_X, col = item - ITEM_X + ITEM_Y;"
     );
     for index in tiled() {
         put!(
@@ -144,10 +146,12 @@ pub fn elementwise(driver: &dyn Driver, structure: &Structure, variant: Variant)
         "KERNEL run(i64 rows, i64 cols, i64 row_span, i64 col_span{}) {{\n",
         packs.parameters(structure, access)
     );
+    text += "    i64 item = GROUP_X * SIZE_X + ITEM_X;\n";
+    text += &planes::enter(structure, "item", "rows = 0");
     if let Access::Tiled(set) = access {
         text += &fill_tiles(&mut packs, structure, set);
     }
-    text += "    i64 top = (GROUP_Y * SIZE_Y + ITEM_Y) * row_span, left = (GROUP_X * SIZE_X + ITEM_X) * col_span;
+    text += "    i64 top = (GROUP_Y * SIZE_Y + ITEM_Y) * row_span, left = item * col_span;
     i64 bottom = top + row_span < rows ? top + row_span : rows, right = left + col_span < cols ? left + col_span : cols;
     NO_UNROLL for (i64 row = top; row < bottom; row++) {
       i64 col = left;\n";

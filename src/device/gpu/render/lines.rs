@@ -8,8 +8,8 @@ use super::elementwise::Access;
 use super::folds;
 use super::library::Library;
 use super::packs::Packs;
-use crate::device::gpu::Driver;
 use crate::device::gpu::program::Structure;
+use crate::device::gpu::{Driver, planes};
 use crate::element::op::Described;
 use crate::element::{Kind, ops};
 use crate::error::Result;
@@ -22,13 +22,15 @@ pub const RUN: usize = 32;
 
 const SIZES: &str = "i64 lines, i64 len, i64 width, i64 together";
 
-/// Finds this work-item's `line`, its `member` number in the team, and the `gap` between members.
-fn team(group: &str) -> String {
+/// Finds this work-item's `line`, which is a `row` of its plane, its `member` number in the team, and
+/// the `gap` between members.
+fn team(structure: &Structure, group: &str) -> String {
     format!(
         "    i32 teams = SIZE_X / (i32)width, gap = together ? 1 : teams;
     i32 member = together ? ITEM_X % (i32)width : ITEM_X / teams;
     i64 line = {group} * teams + (together ? ITEM_X / (i32)width : ITEM_X % teams);
-    i64 end = line < lines ? len : 0;\n"
+    i64 end = line < lines ? len : 0, row = line;\n{}",
+        planes::enter(structure, "row", "end = 0")
     )
 }
 
@@ -52,7 +54,7 @@ fn across_team(value: &str, merge: &str) -> String {
 /// if `earlier` is not negative. A line of one chunk is finished.
 ///
 /// A line that has a `wrap` is all rows of that length. If they are `turned`, they are the
-/// columns of what the user's indices count.
+/// columns of what the user's indices count. With folded axes, it goes on in the next plane instead.
 pub fn reduce(driver: &dyn Driver, structure: &Structure, recipe: Recipe) -> Result<String> {
     let mut packs = Packs { library: Library::new(driver), lanes: 1 };
     let finished = folds::define(&mut packs.library, recipe);
@@ -64,36 +66,53 @@ pub fn reduce(driver: &dyn Driver, structure: &Structure, recipe: Recipe) -> Res
     }
     let values = packs.compute(&operands, &mut element).into_iter().map(|value| value.name);
     let values = values.collect::<Vec<_>>().join(", ");
-    let (team, across_team) = (team("GROUP_X / chunks"), across_team("total", "merge"));
+    let (team, across_team) = (team(structure, "GROUP_X / chunks"), across_team("total", "merge"));
+    let (firsts, onward) = match structure.folded {
+        0 => (String::new(), "row += col / wrap; col %= wrap;".into()),
+        axes => {
+            let each = |text: &dyn Fn(usize) -> String| {
+                (0..structure.kinds.len()).map(text).collect::<String>()
+            };
+            let seek = planes::seek(structure, structure.batch..structure.batch + axes);
+            (
+                each(&|matrix| format!(", first{matrix} = offset{matrix}")),
+                format!(
+                    "\n        i64 plane = index / wrap;\n        col = index - plane * wrap;{}\n{seek}       ",
+                    each(&|matrix| format!(" offset{matrix} = first{matrix};"))
+                ),
+            )
+        }
+    };
     packs.library.finish(&format!(
         "KERNEL run({SIZES}, i64 rounds, i64 chunks, i64 earlier, i64 next, GLOBAL summary* summaries,
     i64 wrap, i64 count, i64 ddof, f32 start, i32 turned{parameters}) {{
     LOCAL summary totals[{LINE_GROUP}];
 {team}    i64 chunk = GROUP_X % chunks, index = chunk * rounds * {RUN} * width + member;
-    i64 row = wrap ? 0 : line, col = index, height = turned ? count / wrap : 0;
+    i64 own = offset0 + row * down0, col = index, height = turned ? count / wrap : 0{firsts};
     summary total = nothing(start);
     for (i64 pass = 0; pass < rounds && index < end; pass++) {{
       summary part = nothing(start);
       for (i32 turn = 0; turn < {RUN} && index < end; turn++, index += width, col += width) {{
         if (earlier >= 0) {{ part = merge(part, summaries[earlier + line * len + index]); continue; }}
-        if (wrap && col >= wrap) {{ row += col / wrap; col %= wrap; }}
+        if (wrap && col >= wrap) {{ {onward} }}
 {element}        part = merge(part, lift({values}, turned ? col * height + row : index));
       }}
       total = merge(total, part);
     }}
 {across_team}    if (member == 0 && line < lines) {{
         if (chunks > 1) summaries[next + line * chunks + chunk] = total;
-        else p0[offset0 + line * down0] = {store}(finish(total, count, ddof));
+        else p0[own] = {store}(finish(total, count, ddof));
     }}
 }}\n"
     ))
 }
 
-/// In place, as `host::softmax` does it. Runs of terms merge as a balanced tree, like a binary
+/// From matrix 1, which may be matrix 0, as `host::softmax` does it. Runs of terms merge as a balanced tree, like a binary
 /// counter.
-pub fn softmax(driver: &dyn Driver, log: bool, kind: Kind) -> Result<String> {
+pub fn softmax(driver: &dyn Driver, log: bool, kind: Kind, batch: usize) -> Result<String> {
     let mut packs = Packs { library: Library::new(driver), lanes: 1 };
-    let parameters = packs.parameters(&Structure::of(&[kind]), Access::Strided);
+    let structure = Structure::of(&[kind; 2], batch);
+    let parameters = packs.parameters(&structure, Access::Strided).replace(" RESTRICT", "");
     let (library, wide) = (&mut packs.library, kind.wide());
     let (w, widen, narrow) =
         (library.element(wide), library.cast(kind, wide), library.cast(wide, kind));
@@ -110,9 +129,9 @@ pub fn softmax(driver: &dyn Driver, log: bool, kind: Kind) -> Result<String> {
     } else {
         ("part += exp(SHIFTED(k));", String::new(), "exp(SHIFTED(k)) / total")
     };
-    let team = team("GROUP_X");
+    let team = team(&structure, "GROUP_X");
     packs.library.finish(&format!(
-        "#define AT(k) p0[offset0 + line * down0 + (k) * across0]
+        "#define AT(k) p1[offset1 + row * down1 + (k) * across1]
 #define SHIFTED(k) ({widen}(AT(k)) - top)
 #define PLUS(a, b) (a + b)
 KERNEL run({SIZES}{parameters}) {{
@@ -130,25 +149,26 @@ KERNEL run({SIZES}{parameters}) {{
         for (runs++, level++; runs >> level; level++) if (runs >> level & 1) part = levels[level] + part;
         total = part;
     }}
-{total}{logarithm}    for (i64 k = member; k < end; k += width) AT(k) = {narrow}({result});
+{total}{logarithm}    for (i64 k = member; k < end; k += width) p0[offset0 + row * down0 + k * across0] = {narrow}({result});
 }}\n"
     ))
 }
 
 /// Matrix 2 has each line's index, and whether a scatter writes it.
-pub fn move_rows(driver: &dyn Driver, scatter: bool, kind: Kind) -> Result<String> {
+pub fn move_rows(driver: &dyn Driver, scatter: bool, kind: Kind, batch: usize) -> Result<String> {
     let mut packs = Packs { library: Library::new(driver), lanes: 1 };
-    let parameters = packs.parameters(&Structure::of(&[kind, kind, Kind::U64]), Access::Strided);
+    let structure = Structure::of(&[kind, kind, Kind::U64], batch);
+    let parameters = packs.parameters(&structure, Access::Strided);
     let (skip, to, from) = if scatter {
-        (" || !p2[offset2 + line * down2 + across2]", "index", "line")
+        (" || !p2[offset2 + row * down2 + across2]", "index", "row")
     } else {
-        ("", "line", "index")
+        ("", "row", "index")
     };
     packs.library.finish(&format!(
         "KERNEL run({SIZES}{parameters}) {{\n{}    if (line >= lines{skip}) return;
-    i64 index = (i64)p2[offset2 + line * down2];
+    i64 index = (i64)p2[offset2 + row * down2];
     for (i64 k = member; k < end; k += width) p0[offset0 + {to} * down0 + k * across0] = p1[offset1 + {from} * down1 + k * across1];
 }}\n",
-        team("GROUP_X")
+        team(&structure, "GROUP_X")
     ))
 }

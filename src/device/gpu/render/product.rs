@@ -7,8 +7,8 @@ use super::elementwise::Access;
 use super::library::Library;
 use super::packs::{Packs, Value};
 use super::put;
-use crate::device::gpu::Driver;
 use crate::device::gpu::program::{Instruction, Structure};
+use crate::device::gpu::{Driver, planes};
 use crate::element::op::Described;
 use crate::element::{Class, Kind, ops};
 use crate::error::Result;
@@ -59,7 +59,12 @@ fn accumulate(packs: &mut Packs<'_>, [sum, left, right]: [Value; 3], text: &mut 
     put!(text, "            {{ {first}{pack} updated = {result}; {name} = updated; }}");
 }
 
-pub fn product(driver: &dyn Driver, blocking: Blocking, kind: Kind) -> Result<String> {
+pub fn product(
+    driver: &dyn Driver,
+    blocking: Blocking,
+    kind: Kind,
+    batch: usize,
+) -> Result<String> {
     let (wide, (height, width)) = (kind.wide(), blocking.block(kind));
     let mut packs = Packs {
         library: Library::new(driver),
@@ -67,7 +72,7 @@ pub fn product(driver: &dyn Driver, blocking: Blocking, kind: Kind) -> Result<St
     };
     let structure = Structure {
         instructions: [Instruction::Scalar(wide); 2].into(),
-        ..Structure::of(&[kind; 3])
+        ..Structure::of(&[kind; 3], batch)
     };
     let parameters = packs.parameters(&structure, Access::Strided);
     let [alpha, beta] = [0, 1].map(|index| packs.scalar(index, wide).name);
@@ -145,6 +150,7 @@ pub fn product(driver: &dyn Driver, blocking: Blocking, kind: Kind) -> Result<St
     for (i32 i = 0; i < tall; i++) for (i32 j = 0; j < broad; j++) STORE(top + i, side + j, sums.each[i][j]);\n"
         )
     };
+    let enter = planes::enter(&structure, "block", "rows = 0");
     packs.library.finish(&format!(
         "#define A(row, k) {widen}(p1[offset1 + (row) * down1 + (k) * across1])
 #define B(k, col) {widen}(p2[offset2 + (k) * down2 + (col) * across2])
@@ -153,7 +159,8 @@ pub fn product(driver: &dyn Driver, blocking: Blocking, kind: Kind) -> Result<St
     {w} scaled = scales ? {mul}({alpha}, sum) : sum; \\
     C(row, col) = {narrow}(adds ? {add}(scaled, {mul}({beta}, {widen}(C(row, col)))) : scaled); }}
 KERNEL run(i64 rows, i64 cols, i64 depth, i64 scales, i64 adds{parameters}) {{
-    i64 blocks = (cols + {width} - 1) / {width}, top = GROUP_X / blocks * {height}, side = GROUP_X % blocks * {width};
+    i64 block = GROUP_X;
+{enter}    i64 blocks = (cols + {width} - 1) / {width}, top = block / blocks * {height}, side = block % blocks * {width};
 {body}}}\n"
     ))
 }

@@ -1,0 +1,131 @@
+//! Products too small to be worth packing: their factors are read where they lie.
+
+use core::marker::PhantomData;
+
+use super::simd::{Compiled, Loop};
+use super::threads;
+use crate::device::Product;
+use crate::element::op::Machine;
+use crate::element::{Class, Element, Number, Repr, cast, cast_on, combine, combine_on, one, ops};
+use crate::volume::Batch;
+
+#[inline(always)]
+pub(super) fn suits<T>(Product { a, c, .. }: &Product<T>) -> bool {
+    c.len().saturating_mul(a.cols) <= 1024
+}
+
+/// A product, how many follow each other, and the distance between their `c`, `a` and `b`.
+pub(super) type Run<T> = (Product<T>, usize, [isize; 3]);
+
+/// # Safety
+/// As for `Primitives::matmul`.
+#[inline]
+pub(super) unsafe fn run<T: Number>(
+    first: &Product<T>,
+    batch: &Batch<'_>,
+    multiply: Compiled<Run<T>>,
+) {
+    if batch.is_one() {
+        // SAFETY: the caller's promise.
+        return unsafe { multiply(&(*first, 1, [0; 3])) };
+    }
+    let (Product { a, b, c, .. }, count) = (*first, batch.loops.count());
+    let inner = batch.loops[batch.loops.len() - 1];
+    let steps = [0, 1, 2].map(|operand| batch.operands[operand][inner.slot]);
+    let work = count.saturating_mul(512 + c.len() * a.cols * 4 * size_of::<T>());
+    threads::share(count, 16, work, &|mut planes| {
+        while !planes.is_empty() {
+            let len = planes.len().min(inner.size - planes.start % inner.size);
+            let [c, a, b] = batch.planes(planes.start, [c, a, b]);
+            // SAFETY: these planes are in the batch, and `share` gives each to one call.
+            unsafe { multiply(&(Product { a, b, c, ..*first }, len, steps)) };
+            planes.start += len;
+        }
+    });
+}
+
+pub(super) struct Small<T>(PhantomData<T>);
+
+impl<T: Number> Loop for Small<T> {
+    type Args = Run<T>;
+
+    #[inline(always)]
+    unsafe fn run<M: Machine>(run: &Run<T>) {
+        let (Product { b, c, alpha, beta, .. }, mut col) = (run.0, 0);
+        let is_plain = b.col_stride == 1 && c.col_stride == 1 && alpha == one() && beta == T::NIL;
+        // A few planes at a time stay in cache from one band of columns to the next.
+        macro_rules! in_bands {
+            ($run:ident, $plain:literal: $($width:literal)*) => {$(
+                while c.cols - col >= $width {
+                    // SAFETY: the caller's promise, and the products have these columns.
+                    unsafe { band::<T, M, $width, $plain>(&$run, col) };
+                    col += $width;
+                }
+            )*};
+        }
+        let (mut product, mut left, steps) = *run;
+        while left > 0 {
+            let few = (product, left.min(16), steps);
+            if is_plain {
+                in_bands!(few, true: 8 4 3 2);
+            }
+            in_bands!(few, false: 4 1);
+            for (region, step) in
+                [&mut product.c, &mut product.a, &mut product.b].into_iter().zip(steps)
+            {
+                *region = region.shifted(16 * step);
+            }
+            (left, col) = (left - few.1, 0);
+        }
+    }
+}
+
+/// Computes `WIDTH` columns of each product. If it is `PLAIN`, `b` and `c` have dense rows, and the
+/// sums are stored as they are.
+///
+/// # Safety
+/// As for `Primitives::matmul`, and the products have that many columns from `col` on.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "a constant count is what unrolls")]
+unsafe fn band<T: Number, M: Machine, const WIDTH: usize, const PLAIN: bool>(
+    &(mut product, count, [to_c, to_a, to_b]): &Run<T>,
+    col: usize,
+) {
+    // Adding to -0.0 changes nothing, not even the sign of a zero.
+    let nothing = combine::<ops::Neg, T::Wide>(Repr::NIL, Repr::NIL);
+    for _ in 0..count {
+        let Product { a, b, c, .. } = product;
+        let across = if PLAIN { 1 } else { b.col_stride };
+        for row in 0..c.rows {
+            let mut sums = [nothing; WIDTH];
+            // SAFETY: each position is inside its region, and `c` is ours alone.
+            unsafe {
+                for k in 0..a.cols {
+                    let left = cast_on::<T, T::Wide, M>(*a.element(row, k));
+                    for lane in 0..WIDTH {
+                        let right = *b.element::<T>(k, col).offset(lane as isize * across);
+                        sums[lane] =
+                            add_product::<_, M>(sums[lane], left, cast_on::<T, _, M>(right));
+                    }
+                }
+                for lane in 0..WIDTH {
+                    match PLAIN {
+                        true => c.element::<T>(row, col).add(lane).write(cast(sums[lane])),
+                        false => product.store(row, col + lane, sums[lane]),
+                    }
+                }
+            }
+        }
+        (product.c, product.a, product.b) = (c.shifted(to_c), a.shifted(to_a), b.shifted(to_b));
+    }
+}
+
+/// `sum + left * right`, fused where that is no slower.
+#[inline(always)]
+fn add_product<W: Element, M: Machine>(sum: W, left: W, right: W) -> W {
+    if const { M::FMA && matches!(W::KIND.class(), Class::Float) } {
+        combine_on::<ops::MulAdd, W, M>(left, right, sum)
+    } else {
+        combine::<ops::Add, W>(sum, combine::<ops::Mul, W>(left, right))
+    }
+}

@@ -1,0 +1,55 @@
+//! The axes that a reduction or a scan runs along, as its caller named them.
+
+use crate::error::{Result, refuse_lists};
+use crate::shape::{MAX_RANK, Shape, fixed};
+use crate::volume::Axes;
+
+/// A bad axis is kept until there is a `Result` to report it in.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Choice {
+    Good(Axes),
+    Missing(usize),
+    Twice(usize),
+}
+
+impl Choice {
+    pub const ALL: Self = Self::Good(Axes::ALL);
+    pub const EACH_ROW: Self = Self::Good(Axes::LAST);
+    pub const EACH_COLUMN: Self = Self::Good(Axes::LEADING);
+
+    #[inline]
+    pub fn of<S: Shape>(list: &[usize]) -> Self {
+        let mut axes = Axes::NONE;
+        for &axis in list {
+            if axis >= S::RANK {
+                return Self::Missing(axis);
+            } else if axes.has(MAX_RANK - S::RANK + axis) {
+                return Self::Twice(axis);
+            }
+            axes = axes.and(MAX_RANK - S::RANK + axis);
+        }
+        // Slots that the shape lacks go with the rows, so that one plane has only four choices.
+        if axes.has(MAX_RANK - 2) && S::RANK == 2 {
+            axes = (0..MAX_RANK - 2).fold(axes, Axes::and);
+        }
+        Self::Good(axes)
+    }
+
+    #[inline(always)]
+    pub fn checked(self, shape: impl Shape) -> Result<Axes> {
+        let (text, axis) = match self {
+            Self::Good(axes) => return Ok(axes),
+            Self::Missing(axis) => ("a {}×{} matrix has no axis {}", axis),
+            Self::Twice(axis) => {
+                ("cannot go along the same axis of a {}×{} matrix twice: {}", axis)
+            }
+        };
+        refuse_lists!(OutOfRange, text, shape.sizes(), [axis])
+    }
+}
+
+/// Whether `R` is the result of `along`, which may choose any axes. The others all have a static 1
+/// for their rows or their columns, and do not pay for that.
+pub(super) const fn is_free<R: Shape>() -> bool {
+    R::RANK != 2 || matches!(fixed::<R>(), [None, None])
+}

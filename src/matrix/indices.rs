@@ -1,0 +1,155 @@
+//! Checked indices on a device, and the copy by them that gathers and scatters.
+
+use super::Matrix;
+use crate::device::{Backend, in_batches};
+use crate::element::Element;
+use crate::error::{Result, refuse, refuse_lists};
+use crate::shape::{Const, Dim, check_length};
+use crate::volume::{Axes, Batch, Loop, Loops, Nest, Ranked, Volume};
+
+/// `N` row numbers on a device, checked once against the number of rows that they may pick from.
+/// They serve any other axis in the same way.
+///
+/// ```
+/// use fusemat::prelude::*;
+///
+/// let mut m = Matrix::new([[1, 1], [2, 2], [3, 3]]);
+/// let picks = Indices::new(&Stack, Const::<2>, &[2, 0], 3)?;
+/// assert_eq!(m.gather_rows(&picks)?, Matrix::new([[3, 3], [1, 1]]));
+/// m.scatter_rows(&picks, Matrix::new([[7, 7], [8, 8]]))?;
+/// assert_eq!(m, Matrix::new([[8, 8], [2, 2], [7, 7]]));
+/// # Ok::<(), fusemat::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Indices<D: Backend, N: Dim = usize> {
+    /// Each index, beside whether a scatter may write it. A host goes in order, so it writes all.
+    table: Matrix<u64, D, (N, Const<2>)>,
+    bound: usize,
+}
+
+impl<D: Backend, N: Dim> Indices<D, N> {
+    /// Uploads `count` indices, each of which must be less than `bound`.
+    ///
+    /// # Errors
+    /// An index is not, the slice has another length, or the device cannot allocate.
+    pub fn new(device: &D, count: N, indices: &[usize], bound: usize) -> Result<Self> {
+        Ok(Self {
+            table: Matrix::from_fn(
+                device,
+                (count, Const),
+                entries::<D>(count.size(), indices, bound)?,
+            )?,
+            bound,
+        })
+    }
+
+    /// Replaces the indices with as many others, under the same bound.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn set(&mut self, indices: &[usize]) -> Result<()> {
+        let table = self.table.as_view_mut();
+        let entries = entries::<D>(table.dims().0, indices, self.bound)?;
+        // SAFETY: the table is borrowed mutably. Old and new entries are all within the bound.
+        unsafe { table.device().generate(table.region(), entries) }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.table.dims().0
+    }
+
+    /// Copies between the positions of `picked` along an axis and those of `whole` that we name.
+    ///
+    /// # Safety
+    /// Both are on a `D` and hold `T`, and nothing else uses the one that is written.
+    pub(super) unsafe fn transfer<T: Element>(
+        &self,
+        queue: &D,
+        whole: &Ranked,
+        axis: usize,
+        picked: &Ranked,
+        scatter: bool,
+    ) -> Result<()> {
+        let (slot, mut sizes) = (whole.slot(axis)?, whole.volume.sizes());
+        let are_rows = whole.rank == 2 && axis == 0;
+        if sizes[slot] < self.bound {
+            if are_rows {
+                let text = "these indices were checked against {} rows, but the matrix is {}×{}";
+                refuse_lists!(OutOfRange, text, [self.bound], whole.shown());
+            }
+            let text = "these indices were checked against {} positions, but axis {} of a {}×{} matrix has fewer";
+            refuse_lists!(OutOfRange, text, [self.bound], [axis], whole.shown());
+        }
+        let length = core::mem::replace(&mut sizes[slot], self.count());
+        if picked.volume.sizes() != sizes || picked.rank != whole.rank {
+            if are_rows {
+                let text = "{} rows of a {}×{} matrix do not match a {}×{} matrix";
+                refuse_lists!(ShapeMismatch, text, [self.count()], whole.shown(), picked.shown());
+            }
+            let text = "{} positions along axis {} of a {}×{} matrix do not match a {}×{} matrix";
+            refuse_lists!(
+                ShapeMismatch,
+                text,
+                [self.count()],
+                [axis],
+                whole.shown(),
+                picked.shown()
+            );
+        }
+        if picked.volume.is_empty() {
+            return Ok(());
+        }
+        let [to, from] =
+            if scatter { [whole, picked] } else { [picked, whole] }.map(|side| &side.volume);
+        let operands = [to.strides(), from.strides()];
+        let mut loops =
+            Loops::sorted(sizes, Axes::NONE.and(slot).others(), &operands, &operands[..1]);
+        let cols = loops.pop();
+        let plane = |volume: &Volume, is_whole: bool| {
+            let rows = Loop { size: if is_whole { length } else { self.count() }, slot };
+            Nest { rows, cols, batch: loops, folded: Loops::NONE }.plane(volume)
+        };
+        let first = [plane(to, scatter), plane(from, !scatter)];
+        in_batches::<D, 2>(first, &Batch { loops, operands: &operands }, |[to, from], batch| {
+            let [whole, picked] = if scatter { [to, from] } else { [from, to] };
+            // SAFETY: the sizes agree and each index is a row of `whole`. The caller promises the rest.
+            unsafe { queue.move_rows::<T>(whole, self.table.region(), picked, scatter, batch) }
+        })
+    }
+}
+
+/// Checks the indices, and gives the entries of their table.
+fn entries<D: Backend>(
+    count: usize,
+    indices: &[usize],
+    bound: usize,
+) -> Result<impl Fn(usize, usize) -> u64> {
+    check_length::<u64>((count, 1), indices.len())?;
+    if let Some((place, &index)) = indices.iter().enumerate().find(|&(_, &index)| index >= bound) {
+        refuse!(OutOfRange, "index {} at position {} is outside {} rows", index, place, bound);
+    }
+    let is_last = last_uses::<D>(indices)?;
+    Ok(
+        move |place: usize, col| {
+            if col == 0 { indices[place] as u64 } else { is_last(place).into() }
+        },
+    )
+}
+
+cfg_if::cfg_if! {
+    if #[cfg(feature = "std")] {
+        fn last_uses<D: Backend>(indices: &[usize]) -> Result<impl Fn(usize) -> bool> {
+            let (mut last, needed) = (std::collections::HashMap::new(), if D::HOST { &[] } else { indices });
+            if last.try_reserve(needed.len()).is_err() {
+                refuse!(OutOfMemory, "cannot allocate a table of {} indices", indices.len());
+            }
+            last.extend(needed.iter().zip(0..));
+            Ok(move |place: usize| D::HOST || last[&indices[place]] == place)
+        }
+    } else {
+        #[expect(clippy::extra_unused_type_parameters, reason = "without std, every device is a host")]
+        fn last_uses<D: Backend>(_: &[usize]) -> Result<impl Fn(usize) -> bool> {
+            Ok(|_| true)
+        }
+    }
+}
