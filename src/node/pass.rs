@@ -12,6 +12,8 @@ pub trait Pass: Copy + Sync {
     const COST: usize;
     const ANGLES: bool;
     const VIEWS: bool;
+    /// Whether it only copies one matrix.
+    const PLAIN: bool;
 
     fn check<S: Shape>(&self, shape: S, readable: Readable<'_>) -> Result<()>;
 
@@ -31,6 +33,7 @@ impl Pass for () {
     const COST: usize = 0;
     const ANGLES: bool = false;
     const VIEWS: bool = false;
+    const PLAIN: bool = false;
 
     #[inline(always)]
     fn check<S: Shape>(&self, _: S, _: Readable<'_>) -> Result<()> {
@@ -50,6 +53,7 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
     const COST: usize = N::COST + 3 * size_of::<N::Elem>() + Rest::COST;
     const ANGLES: bool = N::ANGLES || Rest::ANGLES;
     const VIEWS: bool = N::VIEWS || Rest::VIEWS;
+    const PLAIN: bool = N::PLAIN && Rest::TARGETS == 0;
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]

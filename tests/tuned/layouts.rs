@@ -51,6 +51,20 @@ fn staged_layouts_move_each_element_to_its_place<D: Host>(device: &D) -> Result<
                 "{dims:?}"
             );
             assert!(copy == x.view(.., ..cols)?, "{dims:?}");
+            // A plain copy goes straight to its destination.
+            copy.assign(turned.t())?;
+            assert!(copy == Matrix::from_fn(device, dims, |r, c| value(c, r))?, "{dims:?}");
+            z.t_mut().assign(copy.flip(1)?)?;
+            assert!(
+                z == Matrix::from_fn(device, z.shape(), |c, r| value(cols - 1 - c, r))?,
+                "{dims:?}"
+            );
+            copy.assign(x.view(.., 1..)?.flip(1)?.flip(0)?)?;
+            assert!(
+                copy == Matrix::from_fn(device, dims, |r, c| value(rows - 1 - r, cols - c))?,
+                "{dims:?}"
+            );
+            copy.assign(x.view(.., ..cols)?)?;
             // Beside dense matrices, the rows of a tile are joined.
             copy.update(|copy| copy + column + turned.t())?;
             let sum = |r, c| value(r, c) + value(r, 1) + value(c, r);

@@ -274,6 +274,7 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Volume], work: impl
         streams: unsafe { table.streams[..table.count].assume_init_mut() },
         targets: P::TARGETS,
         reads_targets: table.reads_targets,
+        is_copy: P::PLAIN,
         rows: targets[0].plane.rows,
         cols: targets[0].plane.cols,
     });

@@ -7,7 +7,8 @@ use core::mem::MaybeUninit;
 
 use super::kernel::Stream;
 use super::simd::{self, Loop};
-use super::transpose::transpose;
+use super::transpose::{NEAR, transpose};
+use super::walk::pieces;
 use crate::device::layout::{Strided, join_rows};
 use crate::element::op::Machine;
 
@@ -48,6 +49,25 @@ pub(super) unsafe fn gather(from: &Stream, to: &Stream, dims: Dims) {
     }
 }
 
+/// [`exactly`], for any size: in tiles whose cache lines are used whole on both sides.
+pub(super) unsafe fn in_tiles(from: &Stream, to: &Stream, (rows, cols): Dims) {
+    // Rows that are far apart are written in bands of long runs. Others stay in the nearest cache.
+    let is_spread = from.reads_down() && rows > 4 && to.row_step.unsigned_abs() > NEAR;
+    let bytes: usize = if is_spread { 256 << 10 } else { 32 << 10 };
+    let room = if from.reads_down() { bytes / from.size } else { usize::MAX };
+    let width = cols.min(room / rows.min(if is_spread { 256 } else { 64 }).next_power_of_two());
+    let height = rows.min(room / width.next_power_of_two());
+    for down in pieces(0..rows, height) {
+        for along in pieces(0..cols, width) {
+            for band in pieces(down.clone(), if is_spread { 64 / from.size } else { height }) {
+                let [from, to] = [from, to].map(|stream| stream.from(band.start, along.start));
+                // SAFETY: the band is inside both streams.
+                unsafe { exactly(&from, &to, (band.len(), along.len())) };
+            }
+        }
+    }
+}
+
 /// Copies, and touches nothing else.
 pub(super) unsafe fn exactly(from: &Stream, to: &Stream, dims: Dims) {
     let size = from.size as isize;
@@ -56,7 +76,10 @@ pub(super) unsafe fn exactly(from: &Stream, to: &Stream, dims: Dims) {
     } else {
         join_rows(&[*from, *to], dims)
     };
-    let near = (2..=4).any(|step| from.col_step == step * size) && size <= 8 && dims.1 >= 16;
+    let near =
+        [-1, 2, 3, 4].contains(&(from.col_step >> size.ilog2())) && size <= 8 && dims.1 >= 16;
+    let narrow =
+        (2..=4).contains(&dims.1) && to.rows_follow_on(dims.1) && size <= 8 && dims.0 >= 16;
     // SAFETY: the caller's promise.
     unsafe {
         match (from.col_step == size, to.col_step == size) {
@@ -71,6 +94,9 @@ pub(super) unsafe fn exactly(from: &Stream, to: &Stream, dims: Dims) {
                     .copy_from_nonoverlapping(from.address(row, 0), dims.1 * from.size)
             }),
             (false, true) if near => simd::dispatch::<Pick>()(&(*from, *to, dims)),
+            (false, true) if from.row_step == size && narrow => {
+                simd::dispatch::<Weave>()(&(*from, *to, dims))
+            }
             (false, true) if from.row_step == size => {
                 by_size!(from.size, transpose(*from, *to, dims))
             }
@@ -111,7 +137,7 @@ unsafe fn short_rows<const PIECE: usize>(from: Stream, to: Stream, (rows, cols):
     }
 }
 
-/// Makes dense rows of every second, third or fourth element. A known step becomes shuffles.
+/// Makes dense rows of every second, third or fourth element, or of all backwards. A known step becomes shuffles.
 struct Pick;
 
 impl Loop for Pick {
@@ -120,18 +146,22 @@ impl Loop for Pick {
     #[inline(always)]
     unsafe fn run<M: Machine>(&(from, to, dims): &Self::Args) {
         #[inline(always)]
-        unsafe fn pick<W, const STEP: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
+        unsafe fn pick<W, const STEP: isize>(from: Stream, to: Stream, (rows, cols): Dims) {
             for row in 0..rows {
                 let (from, to) = (from.address(row, 0).cast::<W>(), to.address(row, 0).cast::<W>());
                 for col in 0..cols {
                     // SAFETY: the position is inside both streams.
-                    unsafe { to.add(col).write_unaligned(from.add(col * STEP).read_unaligned()) };
+                    unsafe {
+                        to.add(col)
+                            .write_unaligned(from.offset(col as isize * STEP).read_unaligned())
+                    };
                 }
             }
         }
         macro_rules! pick {
             ($word:ty) => {
-                match from.col_step as usize / size_of::<$word>() {
+                match from.col_step / size_of::<$word>() as isize {
+                    -1 => pick::<MaybeUninit<$word>, -1>(from, to, dims),
                     2 => pick::<MaybeUninit<$word>, 2>(from, to, dims),
                     3 => pick::<MaybeUninit<$word>, 3>(from, to, dims),
                     _ => pick::<MaybeUninit<$word>, 4>(from, to, dims),
@@ -145,6 +175,47 @@ impl Loop for Pick {
                 2 => pick!(u16),
                 4 => pick!(u32),
                 _ => pick!(u64),
+            }
+        }
+    }
+}
+
+/// Makes rows with no gaps of two to four dense columns. A known number becomes shuffles.
+struct Weave;
+
+impl Loop for Weave {
+    type Args = (Stream, Stream, Dims);
+
+    #[inline(always)]
+    unsafe fn run<M: Machine>(&(from, to, (rows, cols)): &Self::Args) {
+        #[inline(always)]
+        unsafe fn weave<W, const COLS: usize>(from: Stream, to: Stream, rows: usize) {
+            for row in 0..rows {
+                for col in 0..COLS {
+                    // SAFETY: the position is inside both streams.
+                    unsafe {
+                        let element = from.address(0, col).cast::<W>().add(row).read_unaligned();
+                        to.start.cast::<W>().add(row * COLS + col).write_unaligned(element);
+                    }
+                }
+            }
+        }
+        macro_rules! weave {
+            ($word:ty) => {
+                match cols {
+                    2 => weave::<MaybeUninit<$word>, 2>(from, to, rows),
+                    3 => weave::<MaybeUninit<$word>, 3>(from, to, rows),
+                    _ => weave::<MaybeUninit<$word>, 4>(from, to, rows),
+                }
+            };
+        }
+        // SAFETY: the caller keeps the conditions of `exactly`, with such a layout and size.
+        unsafe {
+            match from.size {
+                1 => weave!(u8),
+                2 => weave!(u16),
+                4 => weave!(u32),
+                _ => weave!(u64),
             }
         }
     }

@@ -48,12 +48,20 @@ pub(super) struct Staging {
 /// How a part reaches a kernel.
 pub(super) enum Route {
     Direct(Kernel),
+    /// It needs no kernel, since the copy that would stage it is all of its work.
+    Copy,
     Staged(Staging),
 }
 
 impl Route {
     #[inline]
     pub fn of(job: &Job<'_>, (rows, cols): (usize, usize)) -> Self {
+        if job.is_copy
+            && job.streams[1].col_step != 0
+            && !job.streams.iter().all(Stream::has_dense_rows)
+        {
+            return Self::Copy;
+        }
         let joinable = |stream: &Stream| stream.size > 0 || stream.rows_follow_on(cols);
         if cols < NARROW && rows >= 32 && job.streams.iter().all(joinable) {
             return Self::Staged(Staging { packed: Some(cols) });

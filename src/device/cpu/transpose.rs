@@ -2,6 +2,11 @@
 
 use super::copy::{Dims, one_by_one};
 use super::kernel::Stream;
+#[cfg(target_arch = "x86_64")]
+use super::simd::SimdLevel;
+
+/// Rows that are more bytes apart are no scratch, and may not be in cache.
+pub(super) const NEAR: usize = 1024;
 
 /// Works in squares of one cache line a side, so that each line is used whole while it is near.
 ///
@@ -11,6 +16,8 @@ use super::kernel::Stream;
 pub(super) unsafe fn transpose<const SIZE: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
     let (side, line) = (16 / SIZE, 64 / SIZE);
     let (height, width) = (rows / side * side, cols / side * side);
+    #[cfg(target_arch = "x86_64")]
+    let is_wide = matches!(SIZE, 4 | 8) && SimdLevel::current() == SimdLevel::Avx512;
 
     // SAFETY: each square, and each of the two edges, is inside both streams.
     unsafe {
@@ -19,7 +26,15 @@ pub(super) unsafe fn transpose<const SIZE: usize>(from: Stream, to: Stream, (row
                 let (from, to) = (from.from(top, left), to.from(top, left));
                 // The columns are too short for the processor to foresee the next ones.
                 (line..2 * line).for_each(|col| prefetch(from.address(0, col)));
+                if to.row_step.unsigned_abs() > NEAR {
+                    (0..line).for_each(|row| prefetch(to.address(row, 2 * line)));
+                }
                 if top + line <= height && left + line <= width {
+                    #[cfg(target_arch = "x86_64")]
+                    if is_wide {
+                        whole_lines::<SIZE>(from, to);
+                        continue;
+                    }
                     squares::<SIZE>(from, to, (4, 4));
                 } else {
                     let count = |left_over: usize| (left_over / side).min(4);
@@ -29,6 +44,47 @@ pub(super) unsafe fn transpose<const SIZE: usize>(from: Stream, to: Stream, (row
         }
         one_by_one::<SIZE>(from.from(height, 0), to.from(height, 0), (rows - height, cols));
         one_by_one::<SIZE>(from.from(0, width), to.from(0, width), (height, cols - width));
+    }
+}
+
+/// Transposes a square of 64 bytes a side, as [`squares`] does smaller ones.
+///
+/// # Safety
+/// It is inside two streams that suit [`transpose`], `SIZE` is 4 or 8, and the processor has AVX-512.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+unsafe fn whole_lines<const SIZE: usize>(from: Stream, to: Stream) {
+    use core::arch::x86_64::*;
+    /// Which words of two vectors interleave their first halves.
+    const fn woven(words: usize) -> [u32; 16] {
+        let (mut picks, mut word) = ([0; 16], 0);
+        while word < 16 {
+            picks[word] =
+                (word / words % 2 * 16 + word / (2 * words) * words + word % words) as u32;
+            word += 1;
+        }
+        picks
+    }
+    let (side, mut lines) = (16.min(64 / SIZE), [_mm512_setzero_si512(); 16]);
+    // SAFETY: the caller's promise, and a vector is any 64 bytes.
+    unsafe {
+        let low: __m512i = core::mem::transmute(const { woven(SIZE.div_ceil(4)) });
+        let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+        for (index, line) in lines[..side].iter_mut().enumerate() {
+            *line = _mm512_loadu_si512(from.address(0, index).cast());
+        }
+        for _ in 0..side.ilog2() {
+            let old = lines;
+            for index in 0..side / 2 {
+                lines[2 * index] =
+                    _mm512_permutex2var_epi32(old[index], low, old[index + side / 2]);
+                lines[2 * index + 1] =
+                    _mm512_permutex2var_epi32(old[index], high, old[index + side / 2]);
+            }
+        }
+        for (index, &line) in lines[..side].iter().enumerate() {
+            _mm512_storeu_si512(to.address(index, 0).cast(), line);
+        }
     }
 }
 

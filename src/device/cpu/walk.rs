@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::kernel::{Kernel, Stream, Tile};
 use super::stage::{self, Route};
-use super::threads;
+use super::{copy, threads};
 use crate::device::layout::{self, Strided};
 
 /// The most destinations and sources that one pass can have.
@@ -22,6 +22,8 @@ pub(super) struct Job<'a> {
     pub targets: usize,
     /// Whether the pass reads their old values.
     pub reads_targets: bool,
+    /// Whether it only copies its one source.
+    pub is_copy: bool,
     pub rows: usize,
     pub cols: usize,
 }
@@ -86,6 +88,7 @@ impl Job<'_> {
         }
         match Route::of(self, (rows, cols)) {
             Route::Direct(_) => work(16, 0),
+            Route::Copy => work(4, 1),
             Route::Staged(staging) => work(4, streams.iter().filter(|s| staging.takes(s)).count()),
         }
     }
@@ -97,15 +100,15 @@ impl Job<'_> {
     #[inline]
     pub unsafe fn run_shared(&self, work: usize) {
         let (rows, cols) = (self.rows, self.cols);
+        let grain = if self.streams.iter().any(Stream::reads_down) { 128 } else { 1 };
         // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
         unsafe {
             if work < threads::MIN_SHARED_WORK {
                 self.run_part(0..rows, 0..cols);
-            } else if rows >= 64 {
-                let grain = if self.streams.iter().any(Stream::reads_down) { 128 } else { 1 };
+            } else if rows >= 64.max(cols.min(4 * grain)) {
                 threads::share(rows, grain, work, &|part| self.run_part(part, 0..cols));
             } else {
-                threads::share(cols, 64, work, &|part| self.run_part(0..rows, part));
+                threads::share(cols, grain.max(64), work, &|part| self.run_part(0..rows, part));
             }
         }
     }
@@ -119,6 +122,11 @@ impl Job<'_> {
             match Route::of(self, dims) {
                 Route::Direct(kernel) => {
                     self.call(kernel, self.streams, (rows.start, cols.start), dims)
+                }
+                Route::Copy => {
+                    let [to, from] =
+                        [0, 1].map(|side| self.streams[side].from(rows.start, cols.start));
+                    copy::in_tiles(&from, &to, dims);
                 }
                 Route::Staged(staging) => staging.run(self, rows, cols),
             }

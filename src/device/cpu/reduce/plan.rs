@@ -221,6 +221,8 @@ impl<'a> Plan<'a> {
             Axis::EachRow if cols < NARROW && rows >= 16 && (cols > 4 || facts.depth > 4) => {
                 (Way::RowsAsColumns, side_by_side.min(fitting(BLOCK, cols)))
             }
+            // A row of several leaves is read in one run.
+            Axis::EachRow if cols > width && !tiled => (Way::Rows { packed }, 1),
             Axis::EachRow => (Way::Rows { packed }, (batches * leaf.0).min(room)),
             Axis::EachColumn => {
                 // Lanes are renumbered after planes are, which would mix up their indices.

@@ -79,7 +79,8 @@ unsafe fn results(plan: &Plan<'_>, all: Range<usize>, target: &Target) {
             unsafe { strip(plan, each, target) }
         }
     };
-    if all.len() > plan.strip * plan.leaves.min(16) {
+    let is_light = plan.strip.saturating_mul(target.work) < 4 * threads::MIN_SHARED_WORK;
+    if is_light || all.len() > plan.strip * plan.leaves.min(16) {
         let (work, alone) = (all.len().saturating_mul(target.work), Target { work: 0, ..*target });
         threads::share(all.len(), plan.strip, work, &|part| strips(part, &alone));
     } else {
