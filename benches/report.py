@@ -21,6 +21,7 @@ TARGETS = {
     "Eigen": 1.5,
     "JAX": 1.2,
 }
+HEADLINE = ("Eigen + OpenMP", *TARGETS)
 
 
 def elements(label: str) -> int:
@@ -28,12 +29,14 @@ def elements(label: str) -> int:
     return int(rows) * int(cols or rows)
 
 
-def ratios_by_peer(output: str, least: int = 0) -> dict[str, list[float]]:
+def ratios_by_peer(
+    output: str, least: int = 0, tables: tuple[str, ...] = SUMMED
+) -> dict[str, list[float]]:
     """Each peer's ratios on at least so many elements, for the greatest mean first."""
     ratios = defaultdict(list)
     for section in output.split("\n### "):
         title, *lines = section.splitlines()
-        if title in SUMMED:
+        if title in tables:
             head, _, *rows = [line[1:-1].split("|") for line in lines if line.startswith("|")]
             for row in (row for row in rows if "**" not in row[0] and elements(row[0]) >= least):
                 for peer, cell in zip(head[3:], row[3:], strict=True):
@@ -82,9 +85,16 @@ def main() -> None:
     output = Path(sys.argv[1]).read_text()
     # On small matrices a Python peer's time is mostly its interpreter's.
     ratios, large = ratios_by_peer(output), ratios_by_peer(output, 100 * 100)
-    headline = [["", *TARGETS], ["---", *["--:"] * len(TARGETS)]]
-    for label, part in (("all sizes", ratios), ("from 100² up", large)):
-        headline.append([label, *(f"{geometric_mean(part[peer]):.1f}×" for peer in TARGETS)])
+    single = tuple(title for title in SUMMED if title != "Other element types")
+    parts = {
+        "all types, all sizes": ratios,
+        "all types, from 100² up": large,
+        "`f32`, all sizes": ratios_by_peer(output, 0, single),
+        "`f32`, from 100² up": ratios_by_peer(output, 100 * 100, single),
+    }
+    headline = [["", *HEADLINE], ["---", *["--:"] * len(HEADLINE)]]
+    for label, part in parts.items():
+        headline.append([label, *(f"{geometric_mean(part[peer]):.1f}×" for peer in HEADLINE)])
     replace("README.md", "headline", "\n".join(f"| {' | '.join(line)} |" for line in headline))
     replace("docs/performance.md", "summary", summary(ratios, large))
     replace("docs/performance.md", "tables", output)

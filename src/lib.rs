@@ -21,6 +21,7 @@
 //! | constructors, views, assignment and copies | [`Matrix`], [`View`], [`ViewMut`] |
 //! | element-wise methods | [`Elementwise`] |
 //! | sums, extremes, norms, softmax | [`Reduce`], [`Along`] |
+//! | a part used twice; a row's mean inside a statement | [`Elementwise::bind`], [`Reduce::per_row`] |
 //! | products and linear systems | [`Matrix::matmul`], [`Matrix::gemm`], [`Matrix::solve`] |
 //! | generated values | [`arange`], [`linspace`], [`row_index`], [`Random`] |
 //! | your own operations, several destinations | [`Custom`], [`Update2`] |
@@ -79,7 +80,7 @@ pub mod prelude {
     };
     pub use crate::expr::functions::*;
     pub use crate::expr::{
-        Along, Elementwise, Expr, Operand, Random, Reduce, Update2, Update3, Update4,
+        Along, Elementwise, Expr, Operand, PerRow, Random, Reduce, Update2, Update3, Update4,
     };
     pub use crate::expr::{arange, axis_index, col_index, linspace, row_index};
     pub use crate::matrix::{AsView, AsViewMut, Indices, Matrix, View, ViewMut};

@@ -11,7 +11,7 @@ use crate::shape::{Shape, element_count};
 ///
 /// Each method but `shifted` gives some of the elements that it was given, so it keeps a valid region valid.
 /// The offset and strides of an empty region mean nothing, and may have wrapped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Region {
     pub base: *mut u8,
     pub offset: isize,

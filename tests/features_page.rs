@@ -60,9 +60,10 @@ macro_rules! rows {
 fn the_support_table_says_what_compiles() {
     let found = rows! {
         "element-wise operations, functions and casts": exp() with m;
-        "views and broadcasts": broadcast((2, 2)) with m;
+        "views and broadcasts, of one to six axes": broadcast((2, 2)) with m;
         "reductions, `cumsum`, `softmax`": rowwise() with m;
-        "`matmul`, `gemm`": matmul(m) with m;
+        "`bind`, `per_row`": per_row() with m;
+        "`matmul`, `gemm`, `batch_matmul`": matmul(m) with m;
         "copies between devices": to_device(&Cpu::new()) with m;
         "files": write_npy("") with m;
         "`solve`, `inverse`, `determinant`, `cholesky`": inverse() with m;

@@ -16,7 +16,9 @@ mod measure;
 mod opencl;
 mod profile;
 mod row;
+mod rows;
 mod scalars;
+mod simulations;
 mod small;
 mod statements;
 mod sweep;
@@ -33,6 +35,8 @@ fn main() {
     types::run(foreign);
     layouts::run(foreign);
     tasks::run(foreign);
+    rows::run(foreign);
+    simulations::run(foreign);
     tensors::run(foreign);
     limits::run();
     scalars::run();

@@ -21,6 +21,8 @@ pub const EIGEN_SPLIT: &str = "Eigen + OpenMP";
 pub const NUMPY: &str = "NumPy";
 pub const NUMEXPR: &str = "numexpr";
 pub const JAX: &str = "JAX";
+pub const TORCH: &str = "PyTorch";
+pub const ONNX: &str = "ONNX Runtime";
 pub const COPY: &str = "copy";
 
 pub type Dims = (usize, usize);

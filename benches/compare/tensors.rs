@@ -8,10 +8,9 @@ use ndarray::{Array, Array1, Axis, Dimension, IntoDimension, Zip, s};
 
 use crate::foreign::Foreign;
 use crate::measure::{OURS, Table};
-use crate::row::{COPY, NUMPY, Row, ZIP, input, zip};
+use crate::row::{COPY, NUMPY, Row, TORCH, ZIP, input, zip};
 
 const EIGEN: &str = "Eigen Tensor";
-const TORCH: &str = "PyTorch";
 
 type Rank4 = (usize, usize, usize, usize);
 

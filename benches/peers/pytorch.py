@@ -1,5 +1,9 @@
 """PyTorch, in a process of its own: its build for CPUs comes with another Python."""
 
+from collections.abc import Callable
+from typing import Any
+
+import rows
 import torch
 from protocol import Idiom, serve
 from tensors import factors
@@ -7,22 +11,39 @@ from tensors import factors
 THREADS = torch.get_num_threads()
 
 
-def prepare(name: str, _kind: str, _rows: int, _cols: int) -> list[Idiom]:
-    if not name.startswith("tensor-products"):
+def forms(name: str, *dims: int) -> list[Callable[[], Any]]:
+    """Each way to do the work, which returns its result."""
+    if name.startswith("tensor-products"):
+        a, b = map(torch.from_numpy, factors(name))
+        product = a @ b
+        return [lambda: torch.bmm(a, b, out=product)]
+    if not name.startswith("rows-"):
         return []
-    a, b = map(torch.from_numpy, factors(name))
-    y = a @ b
+    x, *others = map(torch.from_numpy, rows.inputs(name, *dims))
+    if name == "rows-norm":
+        return [lambda: torch.layer_norm(x, dims[1:], *others)]
+    y, mask = torch.empty_like(x), others[0]
+    return [
+        lambda: torch.softmax(x + mask, 1),
+        lambda: torch.softmax(torch.add(x, mask, out=y), 1, out=y),
+    ]
 
-    def on(threads: int) -> Idiom:
-        def run() -> None:
-            if torch.get_num_threads() != threads:
-                torch.set_num_threads(threads)
-            torch.bmm(a, b, out=y)
 
-        return Idiom("PyTorch", run, y.numpy)
+def on(threads: int, form: Callable[[], Any]) -> Idiom:
+    latest = [form()]
 
-    return [on(1), on(THREADS)]
+    def run() -> None:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        latest[0] = form()
+
+    return Idiom("PyTorch", run, lambda: latest[0].numpy())
+
+
+def prepare(name: str, _kind: str, *dims: int) -> list[Idiom]:
+    return [on(threads, form) for form in forms(name, *dims) for threads in (1, THREADS)]
 
 
 if __name__ == "__main__":
-    serve(prepare)
+    with torch.inference_mode():
+        serve(prepare)

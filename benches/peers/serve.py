@@ -2,7 +2,9 @@
 """The Python peers that come from PyPI."""
 
 import cpu
+import loops
 import opencl
+import runtime
 import tensors
 import works
 from protocol import Idiom, serve
@@ -13,6 +15,10 @@ def prepare(name: str, kind: str, rows: int, cols: int) -> list[Idiom]:
         return opencl.idioms(int(name.removeprefix("opencl-")), rows)
     if name.startswith("tensor-"):
         return tensors.with_numpy(name)
+    if name.startswith("rows-"):
+        return runtime.idioms(name, rows, cols)
+    if name.startswith("loops-"):
+        return loops.idioms(name.removeprefix("loops-"), rows, cols)
     return cpu.idioms(name, works.prepare(name, kind, rows, cols))
 
 

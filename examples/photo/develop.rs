@@ -34,7 +34,7 @@ fn soft_threshold<N: Node<Elem = f32>, D: Backend, S: Shape>(
     x: Expr<N, D, S>,
     threshold: f32,
 ) -> Expr<impl Node<Elem = f32>, D, S> {
-    if_positive(x.abs() - threshold, x - if_positive(x, threshold, -threshold), 0.0)
+    x.bind(|x| x - x.clamp(-threshold, threshold))
 }
 
 /// The working memory for pictures of one size. A row holds its pixels' channels side by side.

@@ -183,6 +183,21 @@ pub trait Primitives: Device {
         batch: &Batch<'_>,
     ) -> Result<()>;
 
+    /// Fills `target` with the softmax of a tree along some axes, if the device can do better than
+    /// to store the tree first, and returns whether it did.
+    ///
+    /// # Safety
+    /// As for [`Self::run_pass`]. The tree reads no destination and is not empty.
+    #[inline(always)]
+    unsafe fn softmax_of<N: Node<Elem: Float>, const LOG: bool>(
+        &self,
+        _node: &N,
+        _axes: Axes,
+        _target: &Volume,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The batch steps `c`, `a` and `b`.
     ///
     /// # Safety

@@ -15,9 +15,12 @@ mod host;
 mod layout;
 #[cfg(feature = "opencl")]
 mod opencl;
+#[cfg(any(feature = "cpu", feature = "stack"))]
 mod plain;
 #[cfg(feature = "stack")]
 mod stack;
+#[cfg(any(feature = "cpu", feature = "stack"))]
+mod staged;
 #[cfg(not(feature = "cpu"))]
 mod without_cpu;
 
@@ -37,7 +40,6 @@ pub use cpu::SimdLevel;
 pub use everyday::*;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 pub use gpu::{DeviceInfo, Event, Pinned, RawMatrix, RawQueue, Shared};
-pub(crate) use plain::mend_products;
 
 /// What the prelude takes from here.
 pub(crate) mod everyday {

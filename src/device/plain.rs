@@ -122,11 +122,15 @@ impl<N: Node, F: Fold<In = N::Elem>> Terms<F> for N {
     }
 }
 
-impl<A: Node, B: Node<Elem = A::Elem>, Out: Element> Terms<SplitSum<A::Elem, Out>> for (A, B) {
+/// The terms of a dot product, before they are multiplied.
+struct Factors<N>(N);
+
+impl<N: Node, Out: Element> Terms<SplitSum<N::Elem, Out>> for Factors<N> {
     #[inline(always)]
-    unsafe fn lift(&self, at: &impl Cursor, _: usize) -> [A::Elem; 3] {
+    unsafe fn lift(&self, at: &impl Cursor, _: usize) -> [N::Elem; 3] {
         // SAFETY: the caller's promise.
-        unsafe { SplitSum::<_, Out>::lift_product(self.0.at(at, 0), self.1.at(at, 0)) }
+        let [a, b] = unsafe { self.0.factors(at, 0) };
+        SplitSum::<_, Out>::lift_product(a, b)
     }
 }
 
@@ -261,8 +265,8 @@ impl<S: Shape> Line<S> {
 /// # Safety
 /// As for `Primitives::reduce` on a host, which has just filled `target` with those sums.
 #[inline(always)]
-pub unsafe fn mend_products<A: Node, B: Node<Elem = A::Elem>, Out: Element, S: Shape>(
-    factors: &(A, B),
+pub unsafe fn mend_products<N: Node, Out: Element, S: Shape>(
+    terms: &N,
     shape: S,
     axes: Axes,
     target: &Volume,
@@ -273,7 +277,7 @@ pub unsafe fn mend_products<A: Node, B: Node<Elem = A::Elem>, Out: Element, S: S
         // SAFETY: the promise of `mend_products`.
         unsafe { line.fold(&factors, &fold) }
     }
-    let sum = Sum::<A::Elem, Out>::new(Summed::Products);
+    let sum = Sum::<N::Elem, Out>::new(Summed::Products);
     let count = target.len_as::<S>();
     if target.is_dense_as::<S>() {
         // SAFETY: the caller's promise, and the results are adjacent. This loop vectorises.
@@ -288,7 +292,7 @@ pub unsafe fn mend_products<A: Node, B: Node<Elem = A::Elem>, Out: Element, S: S
         unsafe {
             let result = line.place::<Out>(target);
             if sum.is_suspect(*result) {
-                *result = again(line, *factors, sum.careful());
+                *result = again(line, Factors(*terms), sum.careful());
             }
         }
     }

@@ -4,13 +4,12 @@ use core::marker::PhantomData;
 
 use super::{Elementwise, Expr};
 use crate::device::Host;
-use crate::element::op::Machine;
 use crate::element::{Element, Repr};
 use crate::error::Result;
 use crate::matrix::{Matrix, View, ViewMut};
-use crate::node::{Cursor, Node, Readable, Visitor, sealed::Sealed};
+use crate::node::stage::{Place, Scope, Stager};
+use crate::node::{AnyAngle, Cursor, Node, Parts, Readable, Visitor, sealed::Sealed};
 use crate::shape::Shape;
-use crate::volume::Volume;
 
 /// `function` of each element of `a`. It has no spelling in C, so it is built only on a host.
 #[derive(Clone, Copy)]
@@ -24,10 +23,12 @@ impl<A, F, U> Sealed for Call<A, F, U> {}
 
 impl<A: Node, F: Fn(A::Elem) -> U + Copy + Send + Sync, U: Element> Node for Call<A, F, U> {
     type Elem = U;
+    type Staged<P: Place> = Call<A::Staged<P>, F, U>;
     const SOURCES: usize = A::SOURCES;
     // The cost is unknown; this is about that of a division.
     const COST: usize = A::COST + A::Elem::KIND.cost(8);
     const VIEWS: bool = A::VIEWS;
+    const PARTS: Parts = Parts { calls: true, ..A::PARTS };
 
     #[inline(always)]
     fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
@@ -37,49 +38,29 @@ impl<A: Node, F: Fn(A::Elem) -> U + Copy + Send + Sync, U: Element> Node for Cal
     #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
         self.a.visit(visitor);
+        visitor.opaque();
     }
 
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> U {
         // SAFETY: the caller's promise covers the operand.
-        (self.function)(unsafe { self.a.at(&AnyAngle(cursor), slot) })
-    }
-}
-
-/// A cursor, or a machine, under which trigonometric functions take any angle. A loop may first try
-/// a form that is wrong for large ones, and a closure must not see those values.
-struct AnyAngle<X>(X);
-
-impl<M: Machine> Machine for AnyAngle<M> {
-    const FMA: bool = M::FMA;
-    const F16C: bool = M::F16C;
-}
-
-impl<C: Cursor> Cursor for AnyAngle<&C> {
-    type Machine = AnyAngle<C::Machine>;
-
-    #[inline(always)]
-    unsafe fn source<T: Element>(&self, volume: &Volume, slot: usize) -> T {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.source(volume, slot) }
+        (self.function)(unsafe { self.a.at(&AnyAngle { outer: cursor }, slot) })
     }
 
-    #[inline(always)]
-    unsafe fn view<T: Element>(&self, volume: &Volume, slot: usize) -> T {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.view(volume, slot) }
-    }
-
-    #[inline(always)]
-    unsafe fn target<T: Element>(&self, index: usize) -> *mut T {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.target(index) }
-    }
-
-    #[inline(always)]
-    unsafe fn position(&self, volume: &Volume, slot: usize) -> u64 {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.position(volume, slot) }
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe {
+            Call {
+                a: self.a.staged::<P>(stager, scope),
+                function: self.function,
+                result: PhantomData,
+            }
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::element::custom::{Custom, User};
 use crate::element::{
     CastTo, Element, Float, Inexact, Integer, Number, Ordered, Real, Repr, cast, ops,
 };
-use crate::node::{Binary, Cast, Node, Scalar, Ternary, Test, Unary};
+use crate::node::{Binary, Cast, Let, Node, Scalar, Ternary, Test, Unary, Variable};
 use crate::shape::Shape;
 
 /// An expression with `A`'s device and shape.
@@ -106,6 +106,27 @@ pub trait Elementwise: sealed::Array + Sized {
 
     /// The expression that gives these elements unchanged.
     fn expr(self) -> Expr<Self::Node, Self::Device, Self::Shape>;
+
+    /// Computes each element once, however often the expression that `build` returns uses it.
+    ///
+    /// The closure is called once, to build the expression. Its argument means something only in
+    /// there; a statement that meets it elsewhere fails with
+    /// [`InvalidExpression`](crate::ErrorKind::InvalidExpression).
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let x = Matrix::new([[0.0f32, -200.0]]);
+    /// assert_eq!(x.exp().bind(|e| e / (e + 1.0)).eval()?, Matrix::new([[0.5, 0.0]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    #[doc(alias = "let", alias = "share", alias = "cse")]
+    #[inline(always)]
+    fn bind<U: Element, B: Operand<U, Self::Device, Self::Shape>>(
+        self,
+        build: impl FnOnce(Like<Self, Variable<Self::Elem>>) -> B,
+    ) -> Like<Self, Let<Self::Node, Beside<Self, B, U>>> {
+        Expr::new(Let::new(self.expr().node, |value| build(Expr::new(value)).into_node()))
+    }
 
     /// Converts each element as Rust's `as` does: floats saturate to integers and NaN gives 0,
     /// integers wrap, and floats round once. Anything but zero is `true`.

@@ -8,6 +8,7 @@ mod elementwise;
 pub(crate) mod functions;
 mod generate;
 mod operand;
+mod per_row;
 mod plan;
 mod plans;
 mod reduce;
@@ -20,6 +21,7 @@ pub use elementwise::Elementwise;
 pub use generate::{Random, arange, axis_index, col_index, linspace, row_index};
 pub use operand::Operand;
 pub(crate) use operand::for_each_array;
+pub use per_row::PerRow;
 pub use reduce::Reduce;
 pub use together::{Update2, Update3, Update4};
 
@@ -158,7 +160,7 @@ impl<N: Node, D: Backend, S: Shape> Expr<N, D, S> {
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn locate(&self) -> Result<(&D, S)> {
-        match check_tree(&self.node, Some(&[])) {
+        match check_tree(&self.node) {
             Ok(shape) => self.place(shape),
             Err(error) => Err(error),
         }

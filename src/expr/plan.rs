@@ -4,43 +4,21 @@ use core::marker::PhantomData;
 
 use super::Expr;
 use super::choice::{Choice, is_free};
-use crate::device::{Backend, mend_products};
-use crate::element::{Element, Repr};
+use crate::device::Backend;
+use crate::element::Repr;
 use crate::error::{Result, refuse_lists};
 use crate::matrix::{AsViewMut, Matrix};
-use crate::node::{Axis, Node, Reduction, Scalar};
+use crate::node::{Axis, Needs, Node, Reduction, Scalar};
 use crate::shape::{Const, Deep, Flat, Shape, Sizes, converted, may_agree, padded};
 use crate::volume::{Axes, Volume};
 
 pub(super) type Single = (Const<1>, Const<1>);
 
 /// A reduction that is ready to run.
-pub(super) struct Plan<N, F, D, S, X = ()> {
+pub(super) struct Plan<N, F, D, S> {
     pub terms: Expr<N, D, S>,
     pub fold: F,
-    /// The fewest elements that have a result, and the error for fewer.
-    pub needs: (usize, &'static str),
-    pub factors: X,
-}
-
-/// The two trees whose products are a plan's terms, or `()`.
-pub(super) trait Factors {
-    /// Does again the sums that overflowed, of which a host has seen only the rounded products.
-    ///
-    /// # Safety
-    /// As for `Primitives::reduce` on a host, which has just filled `target`.
-    #[inline(always)]
-    unsafe fn mend<Out: Element, S: Shape>(&self, _shape: S, _axes: Axes, _target: &Volume) {}
-}
-
-impl Factors for () {}
-
-impl<A: Node, B: Node<Elem = A::Elem>> Factors for (A, B) {
-    #[inline(always)]
-    unsafe fn mend<Out: Element, S: Shape>(&self, shape: S, axes: Axes, target: &Volume) {
-        // SAFETY: the caller's promise.
-        unsafe { mend_products::<A, B, Out, S>(self, shape, axes, target) }
-    }
+    pub needs: Needs,
 }
 
 /// Proof that a result of shape `R` may have the size of a destination of shape `X`. Each public
@@ -73,7 +51,7 @@ fn reduced<R: Shape>(shape: impl Shape, axes: Axes) -> R {
     }
 }
 
-impl<N: Node, F: Reduction<In = N::Elem>, D: Backend, S: Shape, X: Factors> Plan<N, F, D, S, X> {
+impl<N: Node, F: Reduction<In = N::Elem>, D: Backend, S: Shape> Plan<N, F, D, S> {
     /// # Safety
     /// The terms were checked and have that shape, and the axes are a choice that goes with `R`.
     /// `target` is on a `D`, holds `F::Out`, has the [`kept`] sizes and is not used by anything else.
@@ -101,31 +79,17 @@ impl<N: Node, F: Reduction<In = N::Elem>, D: Backend, S: Shape, X: Factors> Plan
                 let nothing = (Scalar(self.fold.of_nothing()), ());
                 device.run_pass::<_, S::Dynamic>(&nothing, core::slice::from_ref(target))
             } else if const { S::RANK <= 2 && is_free::<R>() } && axes == Axes::NONE {
-                self.fold(device, converted::<S, Deep>(shape), axes, target)
+                device.reduce(
+                    &self.terms.node,
+                    converted::<S, Deep>(shape),
+                    &self.fold,
+                    axes,
+                    target,
+                )
             } else {
-                self.fold(device, shape, axes, target)
+                device.reduce(&self.terms.node, shape, &self.fold, axes, target)
             }
         }
-    }
-
-    /// # Safety
-    /// As for `Primitives::reduce`.
-    #[inline(always)]
-    unsafe fn fold(
-        &self,
-        device: &D,
-        shape: impl Shape,
-        axes: Axes,
-        target: &Volume,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            device.reduce(&self.terms.node, shape, &self.fold, axes, target)?;
-            if const { D::HOST && F::DOUBTS } {
-                self.factors.mend::<F::Out, _>(shape, axes, target);
-            }
-        }
-        Ok(())
     }
 
     #[inline(always)]

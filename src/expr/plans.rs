@@ -1,11 +1,11 @@
 //! What each reduction is: its terms, its fold, and how many elements it needs.
 
 use super::Expr;
-use super::plan::{Factors, Plan};
+use super::plan::Plan;
 use crate::element::op::Op;
 use crate::element::{Element, Float, Inexact, Kind, Number, Repr, ops};
 use crate::node::fold::{Locate, Moments, Monoid, Norm, Product, Sum, Summed};
-use crate::node::{Binary, Cast, Node, Reduction, Unary};
+use crate::node::{Cast, Needs, Node, Products, Reduction, Unary};
 
 type Wide<T> = <T as Repr>::Wide;
 type Total<N> = <<N as Node>::Elem as Element>::Total;
@@ -18,15 +18,15 @@ macro_rules! plan {
     };
 }
 
-const ANY_COUNT: (usize, &str) = (0, "");
+const ANY_COUNT: Needs = (0, "");
 
 #[inline(always)]
 fn folding<N: Node, F: Reduction, D, S>(
     node: N,
     fold: F,
-    needs: (usize, &'static str),
+    needs: Needs,
 ) -> Plan<Cast<F::In, N>, F, D, S> {
-    Plan { terms: Expr::new(Cast::new(node)), fold, needs, factors: () }
+    Plan { terms: Expr::new(Cast::new(node)), fold, needs }
 }
 
 /// A number that casts to the least value of `T`.
@@ -115,7 +115,7 @@ pub fn norm_max<N: Node<Elem: Inexact>, D, S>(x: Expr<N, D, S>) -> plan!(Wide<Re
     magnitudes::<ops::Maximum, N, D, S>(x)
 }
 
-const SOME_PLACE: (usize, &str) =
+const SOME_PLACE: Needs =
     (1, "cannot find the place of an extreme in a {}×{} matrix: there are no elements to compare");
 
 #[inline(always)]
@@ -130,12 +130,11 @@ pub fn argmax<N: Node, D, S>(x: Expr<N, D, S>) -> plan!(Wide<N::Elem> => u64) {
 
 /// The products are taken in the type that their sum is computed in.
 #[inline(always)]
-#[expect(clippy::type_complexity, reason = "the type spells out the plan")]
 pub fn dot<N: Node, B: Node<Elem = N::Elem>, D, S>(
     x: Expr<N, D, S>,
     other: B,
-) -> Plan<impl Node<Elem = Wide<Total<N>>>, Sum<Wide<Total<N>>, Total<N>>, D, S, impl Factors> {
+) -> plan!(Wide<Total<N>> => Total<N>) {
     let (a, b) = (Cast::<Wide<Total<N>>, _>::new(x.node), Cast::new(other));
-    let terms = Expr::new(Binary::<ops::Mul, _, _>::new(a, b));
-    Plan { terms, fold: Sum::new(Summed::Products), needs: ANY_COUNT, factors: (a, b) }
+    let terms = Expr::new(Products::<ops::Mul, _, _>::new(a, b));
+    Plan { terms, fold: Sum::new(Summed::Products), needs: ANY_COUNT }
 }

@@ -2,7 +2,7 @@
 
 use super::choice::Choice;
 use super::plan::{Fits, Single};
-use super::{Along, Elementwise, Operand, plans};
+use super::{Along, Elementwise, Operand, PerRow, plans};
 use crate::element::{Element, Float, Inexact, Number, Ordered};
 use crate::error::Result;
 use crate::matrix::AsViewMut;
@@ -34,6 +34,23 @@ pub trait Reduce: Elementwise {
     #[inline(always)]
     fn rowwise(self) -> Lines<Self, (<Self::Shape as Shape>::Rows, Const<1>)> {
         Along::new(self.expr(), Choice::EACH_ROW)
+    }
+
+    /// Each row by itself, inside a statement: a reduction gives an expression of the same shape.
+    /// Each row is reduced and then used while it is in cache, and equal parts are computed once.
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let x = Matrix::new([[1.0f32, 3.0], [0.0, 8.0]]);
+    /// let centred = &x - x.per_row().mean();
+    /// let normal = centred / (centred * centred).per_row().mean().sqrt();
+    /// assert_eq!(normal.eval()?, Matrix::new([[-1.0, 1.0], [-1.0, 1.0]]));
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    #[doc(alias = "layer_norm", alias = "rms_norm")]
+    #[inline(always)]
+    fn per_row(self) -> PerRow<Self::Node, Self::Device, Self::Shape> {
+        PerRow(self.expr())
     }
 
     /// Each column by itself; a reduction then gives `1 × cols`.

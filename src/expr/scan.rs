@@ -1,7 +1,7 @@
 //! Operations along lines whose result has the shape of their operand.
 //!
 //! A matrix is read where it lies. An expression is stored in the destination first, and worked on
-//! in place. Only lines that span axes with no common step go through a temporary.
+//! in place, unless the device fuses the two. Only lines that span axes with no common step go through a temporary.
 
 use core::slice;
 
@@ -19,6 +19,20 @@ use crate::volume::{Axes, Batch, Nest, Volume};
 
 /// A primitive that fills each row of its second region from that of its first.
 type Scan<D> = unsafe fn(&D, Region, Region, &Batch<'_>) -> Result<()>;
+
+/// Does all the work on a tree, or else returns `false`.
+type Fused<D, N> = unsafe fn(&D, &N, Axes, &Volume) -> Result<bool>;
+
+/// A scan, and its fused form if it has one.
+type Ways<D, N> = (Scan<D>, Option<Fused<D, N>>);
+
+/// A plain matrix has nothing to fuse.
+#[inline(always)]
+fn softmax<N: Node<Elem: Float>, D: Backend, const LOG: bool>() -> Ways<D, Cast<N::Elem, N>> {
+    let fused =
+        const { if N::PLAIN { None } else { Some(D::softmax_of::<_, LOG> as Fused<D, _>) } };
+    (D::softmax::<N::Elem, LOG>, fused)
+}
 
 /// The parts of complex numbers add up by themselves.
 ///
@@ -83,7 +97,12 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     /// The expression was checked against `target`, which is on a `D`, holds `T` and is not used by
     /// anything else. `scan` suits `T`.
     #[inline(always)]
-    unsafe fn scan<T: Element>(&self, device: &D, target: &Volume, scan: Scan<D>) -> Result<()> {
+    unsafe fn scan<T: Element>(
+        &self,
+        device: &D,
+        target: &Volume,
+        (scan, fused): Ways<D, Cast<T, N>>,
+    ) -> Result<()> {
         let (shape, pass) = (target.shape::<S>(), (Cast::<T, _>::new(self.expr.node), ()));
         let (axes, mut source) = (self.axes.checked(shape)?, *target);
         if target.len_as::<S>() == 0 {
@@ -94,6 +113,11 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
         // SAFETY: the caller's promise; the source and the temporary have the target's size and
         // type, and the pass fills the temporary before it is read.
         unsafe {
+            if let Some(fused) = fused
+                && fused(device, &pass.0, axes, target)?
+            {
+                return Ok(());
+            }
             let store =
                 |target: &Volume| device.run_pass::<_, S::Dynamic>(&pass, slice::from_ref(target));
             if const { S::RANK <= 2 && !is_free::<R>() } {
@@ -128,7 +152,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     /// # Safety
     /// `scan` suits `T`.
     #[inline(always)]
-    unsafe fn scanned<T: Element>(self, scan: Scan<D>) -> Result<Matrix<T, D, S>> {
+    unsafe fn scanned<T: Element>(self, scan: Ways<D, Cast<T, N>>) -> Result<Matrix<T, D, S>> {
         let (device, shape) = self.expr.locate()?;
         // SAFETY: `locate` checked the tree, and the scan fills the new matrix.
         unsafe {
@@ -147,7 +171,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
     unsafe fn scan_into<T: Element>(
         self,
         mut target: impl AsViewMut<T, D, Shape = S>,
-        scan: Scan<D>,
+        scan: Ways<D, Cast<T, N>>,
     ) -> Result<()> {
         let target = target.lend_mut();
         (self.expr.node, ()).check(target.shape(), Some(&[]))?;
@@ -163,7 +187,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
         N::Elem: Number,
     {
         // SAFETY: it is the primitive for the result's type.
-        unsafe { self.scanned(cumsum::<<N::Elem as Element>::Total, D>) }
+        unsafe { self.scanned((cumsum::<<N::Elem as Element>::Total, D>, None)) }
     }
 
     /// Writes [`cumsum`](Self::cumsum) into an existing matrix or view.
@@ -176,7 +200,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
         N::Elem: Number,
     {
         // SAFETY: it is the primitive for the destination's type.
-        unsafe { self.scan_into(target, cumsum::<<N::Elem as Element>::Total, D>) }
+        unsafe { self.scan_into(target, (cumsum::<<N::Elem as Element>::Total, D>, None)) }
     }
 
     /// `exp(x)` over the sum of those, computed from `x - max` so that nothing overflows.
@@ -187,7 +211,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
         N::Elem: Float,
     {
         // SAFETY: it is the primitive for the result's type.
-        unsafe { self.scanned(D::softmax::<N::Elem, false>) }
+        unsafe { self.scanned(softmax::<N, D, false>()) }
     }
 
     /// Writes [`softmax`](Self::softmax) into an existing matrix or view.
@@ -197,7 +221,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
         N::Elem: Float,
     {
         // SAFETY: it is the primitive for the destination's type.
-        unsafe { self.scan_into(target, D::softmax::<N::Elem, false>) }
+        unsafe { self.scan_into(target, softmax::<N, D, false>()) }
     }
 
     /// The logarithm of [`softmax`](Self::softmax), which stays finite where that underflows.
@@ -207,7 +231,7 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
         N::Elem: Float,
     {
         // SAFETY: it is the primitive for the result's type.
-        unsafe { self.scanned(D::softmax::<N::Elem, true>) }
+        unsafe { self.scanned(softmax::<N, D, true>()) }
     }
 
     /// Writes [`log_softmax`](Self::log_softmax) into an existing matrix or view.
@@ -217,6 +241,6 @@ impl<N: Node, D: Backend, S: Shape, R: Shape> Along<N, D, S, R> {
         N::Elem: Float,
     {
         // SAFETY: it is the primitive for the destination's type.
-        unsafe { self.scan_into(target, D::softmax::<N::Elem, true>) }
+        unsafe { self.scan_into(target, softmax::<N, D, true>()) }
     }
 }

@@ -2,7 +2,8 @@
 
 use core::marker::PhantomData;
 
-use super::{Cursor, Node, Readable, Step, Visitor, Wide, sealed::Sealed};
+use super::stage::{Place, Scope, Stager};
+use super::{Cursor, Node, Parts, Readable, Step, Visitor, Wide, sealed::Sealed};
 use crate::element::op::{Machine, Op, Predicate};
 use crate::element::ops::{ByScalar, IsLargeAngle, IsLongPower};
 use crate::element::{self, Class, Element, Kind, Repr};
@@ -11,7 +12,7 @@ use crate::shape::{Shape, mismatch};
 
 /// The shape of two operands together.
 #[inline(always)]
-fn join<S: Shape>(a: Option<S>, b: Option<S>, text: &'static str) -> Result<Option<S>> {
+pub(super) fn join<S: Shape>(a: Option<S>, b: Option<S>, text: &'static str) -> Result<Option<S>> {
     match (a, b) {
         (Some(a), Some(b)) if a != b => Err(mismatch(text, a, b)),
         (Some(_), _) => Ok(a),
@@ -55,10 +56,12 @@ branch!(
 
 impl<O: Op, A: Node> Node for Unary<O, A> {
     type Elem = A::Elem;
+    type Staged<P: Place> = Unary<O, A::Staged<P>>;
     const SOURCES: usize = A::SOURCES;
     const COST: usize = A::COST + A::Elem::KIND.cost(O::COST);
     const ANGLES: bool = A::ANGLES || takes_angle::<O, A::Elem>();
     const VIEWS: bool = A::VIEWS;
+    const PARTS: Parts = A::PARTS;
 
     #[inline(always)]
     fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
@@ -80,6 +83,16 @@ impl<O: Op, A: Node> Node for Unary<O, A> {
         }
         Repr::apply_op::<O, C::Machine>([a, a, a])
     }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe { Unary::new(self.a.staged::<P>(stager, scope)) }
+    }
 }
 
 branch!(
@@ -100,10 +113,12 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Binary<O, A, B> {
 
 impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
     type Elem = A::Elem;
+    type Staged<P: Place> = Binary<O, A::Staged<P>, B::Staged<P>>;
     const SOURCES: usize = A::SOURCES + B::SOURCES;
     const COST: usize = A::COST + B::COST + A::Elem::KIND.cost(O::COST);
     const ANGLES: bool = A::ANGLES || B::ANGLES;
     const VIEWS: bool = A::VIEWS || B::VIEWS;
+    const PARTS: Parts = A::PARTS.and(B::PARTS);
 
     #[inline(always)]
     fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
@@ -148,6 +163,16 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Binary<O, A, B> {
         // SAFETY: the caller's promise.
         A::Elem::rounded(unsafe { self.unrounded(cursor, slot) })
     }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe { Binary::new(self.a.staged::<P>(stager, scope), self.b.staged::<P>(stager, scope)) }
+    }
 }
 
 branch!(
@@ -159,10 +184,12 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>, E: Node<Elem = A::Elem>> Node
     for Ternary<O, A, B, E>
 {
     type Elem = A::Elem;
+    type Staged<P: Place> = Ternary<O, A::Staged<P>, B::Staged<P>, E::Staged<P>>;
     const SOURCES: usize = A::SOURCES + B::SOURCES + E::SOURCES;
     const COST: usize = A::COST + B::COST + E::COST + A::Elem::KIND.cost(O::COST);
     const ANGLES: bool = A::ANGLES || B::ANGLES || E::ANGLES || O::EXPONENT;
     const VIEWS: bool = A::VIEWS || B::VIEWS || E::VIEWS;
+    const PARTS: Parts = A::PARTS.and(B::PARTS).and(E::PARTS);
 
     #[inline(always)]
     fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
@@ -190,6 +217,22 @@ impl<O: Op, A: Node, B: Node<Elem = A::Elem>, E: Node<Elem = A::Elem>> Node
         }
         Repr::apply_op::<O, C::Machine>([a, b, c])
     }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe {
+            Ternary::new(
+                self.a.staged::<P>(stager, scope),
+                self.b.staged::<P>(stager, scope),
+                self.c.staged::<P>(stager, scope),
+            )
+        }
+    }
 }
 
 branch!(
@@ -197,31 +240,43 @@ branch!(
     Test { a: A, b: B }
 );
 
-impl<P: Predicate, A: Node, B: Node<Elem = A::Elem>> Node for Test<P, A, B> {
+impl<O: Predicate, A: Node, B: Node<Elem = A::Elem>> Node for Test<O, A, B> {
     type Elem = bool;
+    type Staged<P: Place> = Test<O, A::Staged<P>, B::Staged<P>>;
     const SOURCES: usize = A::SOURCES + B::SOURCES;
-    const COST: usize = A::COST + B::COST + A::Elem::KIND.cost(P::COST);
+    const COST: usize = A::COST + B::COST + A::Elem::KIND.cost(O::COST);
     const ANGLES: bool = A::ANGLES || B::ANGLES;
     const VIEWS: bool = A::VIEWS || B::VIEWS;
+    const PARTS: Parts = A::PARTS.and(B::PARTS);
 
     #[inline(always)]
     fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
-        join(self.a.check(readable)?, self.b.check(readable)?, P::SPEC.mismatch)
+        join(self.a.check(readable)?, self.b.check(readable)?, O::SPEC.mismatch)
     }
 
     #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
         self.a.visit(visitor);
         self.b.visit(visitor);
-        visitor.step(Step::Apply { spec: P::SPEC, result: Kind::Bool });
+        visitor.step(Step::Apply { spec: O::SPEC, result: Kind::Bool });
     }
 
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> bool {
         // SAFETY: the caller's promise covers the operands.
-        Repr::apply_predicate::<P>(unsafe {
+        Repr::apply_predicate::<O>(unsafe {
             [self.a.at(cursor, slot), self.b.at(cursor, slot + A::SOURCES)]
         })
+    }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe { Test::new(self.a.staged::<P>(stager, scope), self.b.staged::<P>(stager, scope)) }
     }
 }
 
@@ -232,11 +287,13 @@ branch!(
 
 impl<U: Element, A: Node> Node for Cast<U, A> {
     type Elem = U;
+    type Staged<P: Place> = Cast<U, A::Staged<P>>;
     const SOURCES: usize = A::SOURCES;
     const COST: usize = A::COST + A::Elem::KIND.cost(2) + U::KIND.cost(2);
     const PLAIN: bool = A::PLAIN && A::Elem::KIND as u8 == U::KIND as u8;
     const ANGLES: bool = A::ANGLES;
     const VIEWS: bool = A::VIEWS;
+    const PARTS: Parts = A::PARTS;
 
     #[inline(always)]
     fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
@@ -259,6 +316,69 @@ impl<U: Element, A: Node> Node for Cast<U, A> {
     fn constant(&self) -> Option<U> {
         self.a.constant().map(element::cast)
     }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe { Cast::new(self.a.staged::<P>(stager, scope)) }
+    }
+}
+
+branch!(
+    /// The terms of a dot product, where `X` is multiplication.
+    Products { a: A, b: B }
+);
+
+impl<O: Op, A: Node, B: Node<Elem = A::Elem>> Node for Products<O, A, B> {
+    type Elem = A::Elem;
+    type Staged<P: Place> = Products<O, A::Staged<P>, B::Staged<P>>;
+    const SOURCES: usize = A::SOURCES + B::SOURCES;
+    const COST: usize = A::COST + B::COST + A::Elem::KIND.cost(O::COST);
+    const ANGLES: bool = A::ANGLES || B::ANGLES;
+    const VIEWS: bool = A::VIEWS || B::VIEWS;
+    const FACTORS: bool = true;
+    const PARTS: Parts = A::PARTS.and(B::PARTS);
+
+    #[inline(always)]
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
+        join(self.a.check(readable)?, self.b.check(readable)?, O::SPEC.mismatch)
+    }
+
+    #[inline(always)]
+    fn visit(&self, visitor: &mut impl Visitor) {
+        self.a.visit(visitor);
+        self.b.visit(visitor);
+        visitor.step(Step::Apply { spec: O::SPEC, result: A::Elem::KIND });
+    }
+
+    #[inline(always)]
+    unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> A::Elem {
+        // SAFETY: the caller's promise.
+        let [a, b] = unsafe { self.factors(cursor, slot) };
+        Repr::apply_op::<O, C::Machine>([a, b, b])
+    }
+
+    #[inline(always)]
+    unsafe fn factors<C: Cursor>(&self, cursor: &C, slot: usize) -> [A::Elem; 2] {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe { [self.a.at(cursor, slot), self.b.at(cursor, slot + A::SOURCES)] }
+    }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe {
+            Products::new(self.a.staged::<P>(stager, scope), self.b.staged::<P>(stager, scope))
+        }
+    }
 }
 
 /// One of two values, by a condition. Both are computed, which no operation can make unsafe.
@@ -273,10 +393,12 @@ impl<K, A, B> Sealed for Select<K, A, B> {}
 
 impl<K: Node<Elem = bool>, A: Node, B: Node<Elem = A::Elem>> Node for Select<K, A, B> {
     type Elem = A::Elem;
+    type Staged<P: Place> = Select<K::Staged<P>, A::Staged<P>, B::Staged<P>>;
     const SOURCES: usize = K::SOURCES + A::SOURCES + B::SOURCES;
     const COST: usize = K::COST + A::COST + B::COST + size_of::<A::Elem>();
     const ANGLES: bool = K::ANGLES || A::ANGLES || B::ANGLES;
     const VIEWS: bool = K::VIEWS || A::VIEWS || B::VIEWS;
+    const PARTS: Parts = K::PARTS.and(A::PARTS).and(B::PARTS);
 
     #[inline(always)]
     fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
@@ -306,5 +428,21 @@ impl<K: Node<Elem = bool>, A: Node, B: Node<Elem = A::Elem>> Node for Select<K, 
             )
         };
         core::hint::select_unpredictable(condition, then, otherwise)
+    }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P> {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe {
+            Select {
+                condition: self.condition.staged::<P>(stager, scope),
+                then: self.then.staged::<P>(stager, scope),
+                otherwise: self.otherwise.staged::<P>(stager, scope),
+            }
+        }
     }
 }

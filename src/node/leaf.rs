@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use super::stage::{Place, Scope, Stager};
 use super::{Cursor, Node, Readable, Step, Visitor, sealed::Sealed};
 use crate::element::{Element, Kind};
 use crate::error::{Result, refuse};
@@ -18,8 +19,8 @@ pub struct Leaf<'a, T, const VIEW: bool = true> {
 
 impl<T, const VIEW: bool> Leaf<'_, T, VIEW> {
     /// # Safety
-    /// `volume` holds initialised values of `T` that nothing changes while the leaf lives. It is
-    /// dense, unless this is a `VIEW`.
+    /// `volume` holds initialised values of `T` that nothing changes while the leaf lives. Its rows
+    /// are dense, unless this is a `VIEW`.
     #[inline(always)]
     pub(crate) unsafe fn new(volume: Volume) -> Self {
         Self { volume, borrow: PhantomData }
@@ -30,6 +31,7 @@ impl<T, const VIEW: bool> Sealed for Leaf<'_, T, VIEW> {}
 
 impl<T: Element, const VIEW: bool> Node for Leaf<'_, T, VIEW> {
     type Elem = T;
+    type Staged<P: Place> = Self;
     const SOURCES: usize = 1;
     const COST: usize = 2 * size_of::<T>();
     const VIEWS: bool = VIEW;
@@ -56,6 +58,14 @@ impl<T: Element, const VIEW: bool> Node for Leaf<'_, T, VIEW> {
             }
         }
     }
+
+    #[inline(always)]
+    unsafe fn staged<P: Place>(&self, stager: &mut impl Stager, _: impl Scope) -> Self {
+        let window = stager.window();
+        let volume =
+            if const { VIEW } { window.of_view(&self.volume) } else { window.of(&self.volume) };
+        Self { volume, ..*self }
+    }
 }
 
 /// One value for every position.
@@ -66,6 +76,7 @@ impl<T> Sealed for Scalar<T> {}
 
 impl<T: Element> Node for Scalar<T> {
     type Elem = T;
+    type Staged<P: Place> = Self;
     const SOURCES: usize = 0;
     const COST: usize = 0;
 
@@ -87,6 +98,11 @@ impl<T: Element> Node for Scalar<T> {
     #[inline(always)]
     fn constant(&self) -> Option<T> {
         Some(self.0)
+    }
+
+    #[inline(always)]
+    unsafe fn staged<P: Place>(&self, _: &mut impl Stager, _: impl Scope) -> Self {
+        *self
     }
 }
 
@@ -120,6 +136,7 @@ impl<T, const INDEX: usize> Sealed for Current<T, INDEX> {}
 
 impl<T: Element, const INDEX: usize> Node for Current<T, INDEX> {
     type Elem = T;
+    type Staged<P: Place> = P::Old<T, INDEX>;
     const SOURCES: usize = 0;
     const COST: usize = 0;
 
@@ -144,6 +161,12 @@ impl<T: Element, const INDEX: usize> Node for Current<T, INDEX> {
     unsafe fn at<C: Cursor>(&self, cursor: &C, _: usize) -> T {
         // SAFETY: `check` found that this destination exists, holds `T` and may be read.
         unsafe { cursor.target::<T>(INDEX).read() }
+    }
+
+    #[inline(always)]
+    unsafe fn staged<P: Place>(&self, stager: &mut impl Stager, _: impl Scope) -> P::Old<T, INDEX> {
+        // SAFETY: `check` found that this is a destination, and the caller keeps it unchanged.
+        unsafe { P::old(stager.window().of_view(&self.of)) }
     }
 }
 
@@ -178,6 +201,7 @@ impl Sealed for Position<'_> {}
 
 impl Node for Position<'_> {
     type Elem = u64;
+    type Staged<P: Place> = Self;
     const SOURCES: usize = 1;
     const COST: usize = 16;
 
@@ -198,5 +222,10 @@ impl Node for Position<'_> {
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> u64 {
         // SAFETY: the caller numbers the sources in visiting order.
         unsafe { cursor.position(&self.volume, slot) }
+    }
+
+    #[inline(always)]
+    unsafe fn staged<P: Place>(&self, stager: &mut impl Stager, _: impl Scope) -> Self {
+        Self { volume: stager.window().of_view(&self.volume), ..*self }
     }
 }

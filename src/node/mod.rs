@@ -1,30 +1,42 @@
 //! Expression trees, which know nothing of devices.
 //!
 //! A tree does three things: it checks itself, it describes itself to a [`Visitor`], and it
-//! computes one element through a [`Cursor`]. Hosts use the last; GPUs print what they visit.
+//! computes one element through a [`Cursor`]. Hosts use the last; GPUs print what they visit. One
+//! that needs more than its own element is first [staged](stage).
 
+mod bind;
 mod branch;
+mod cursor;
 pub(crate) mod fold;
 mod leaf;
+mod parts;
 mod pass;
+pub(crate) mod stage;
 
-pub use branch::{Binary, Cast, Select, Ternary, Test, Unary};
-
+pub use bind::{Let, Variable};
+pub use branch::{Binary, Cast, Products, Select, Ternary, Test, Unary};
+pub use cursor::{AnyAngle, Cursor};
 pub use fold::{Axis, Fold, Reduction};
 pub use leaf::{Current, Leaf, Position, Scalar};
+pub use parts::{MAX_STAGES, Needs, Parts, fresh_id};
 pub use pass::{Pass, check_pass, for_each_source};
 
-use crate::element::op::{Machine, Spec};
+use crate::element::op::Spec;
 use crate::element::{Element, Kind, Repr, cast_on};
 use crate::error::Result;
 use crate::shape::Shape;
 use crate::volume::Volume;
+use stage::{Key, Place, Scope, Stager};
 
 /// The structure of an [`Expr`](crate::Expr). Name it as `impl Node<Elem = T>` in a function that
 /// returns an expression.
 pub trait Node: sealed::Sealed + Copy + Send + Sync {
     /// The type of the elements that it gives.
     type Elem: Element;
+
+    /// What [`Self::staged`] gives.
+    #[doc(hidden)]
+    type Staged<P: Place>: Node<Elem = Self::Elem>;
 
     /// How many matrices it reads, repeats included.
     #[doc(hidden)]
@@ -34,7 +46,7 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     #[doc(hidden)]
     const COST: usize;
 
-    /// Whether it has a trigonometric function or a whole power; see [`Machine::ANY_ANGLE`].
+    /// Whether it has a trigonometric function or a whole power; see `Machine::ANY_ANGLE`.
     #[doc(hidden)]
     const ANGLES: bool = false;
 
@@ -45,6 +57,13 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     /// Whether it only gives the elements of one matrix, unchanged.
     #[doc(hidden)]
     const PLAIN: bool = false;
+
+    #[doc(hidden)]
+    const PARTS: Parts = Parts::NONE;
+
+    /// Whether it has [`Self::factors`].
+    #[doc(hidden)]
+    const FACTORS: bool = false;
 
     /// Finds whatever would make evaluation wrong, given the destinations that may be read. It gives
     /// the tree's shape, of the type that all its sources fit; scalars have none and fit any.
@@ -58,7 +77,7 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     /// Computes the element under the cursor. `slot` counts the sources to the left of this node.
     ///
     /// # Safety
-    /// The tree passed [`Self::check`], and the cursor is inside all of its sources.
+    /// The tree passed [`Self::check`] and its audit, and has no stage. The cursor is inside all of its sources.
     #[doc(hidden)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> Self::Elem;
 
@@ -74,6 +93,27 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
         cast_on::<_, _, C::Machine>(unsafe { self.at(cursor, slot) })
     }
 
+    /// The two numbers whose product is [`Self::at`], in the terms of a dot product.
+    ///
+    /// # Safety
+    /// As for [`Self::at`].
+    #[doc(hidden)]
+    unsafe fn factors<C: Cursor>(&self, _cursor: &C, _slot: usize) -> [Self::Elem; 2] {
+        unreachable!("it is not the terms of a dot product")
+    }
+
+    /// Gives its stages to the stager, and returns what is left to do in that one's window.
+    ///
+    /// # Safety
+    /// The tree passed [`Self::check`] and its audit, and the window is inside it. The result is
+    /// used only while the tree, the stager and the old values of the window are unchanged.
+    #[doc(hidden)]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        scope: impl Scope,
+    ) -> Self::Staged<P>;
+
     /// Its value, if it is a plain scalar.
     #[doc(hidden)]
     #[inline(always)]
@@ -82,12 +122,18 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     }
 }
 
-/// [`Node::check`] in a frame of its own. Unoptimised, that takes about 500 bytes for each operation,
-/// which should not lie under the loop's.
+/// [`Node::check`] and the audit of a tree with no destination, in a frame of their own. Unoptimised,
+/// they take about 500 bytes for each operation, which should not lie under the loop's.
 #[cfg_attr(debug_assertions, inline)]
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn check_tree<S: Shape>(node: &impl Node, readable: Readable<'_>) -> Result<Option<S>> {
-    node.check(readable)
+pub fn check_tree<N: Node, S: Shape>(node: &N) -> Result<Option<S>> {
+    if const { N::PARTS.need_audit() } {
+        let shape = node.check::<S>(Some(&[]))?;
+        // A tree with no shape is refused in any case, but a stray variable is the likelier cause.
+        parts::audit(&(*node, ()), shape)?;
+        return Ok(shape);
+    }
+    node.check(Some(&[]))
 }
 
 pub(crate) mod sealed {
@@ -100,49 +146,8 @@ type Wide<N> = <<N as Node>::Elem as Repr>::Wide;
 /// The destinations whose old values a tree may read; `None` while they are not known.
 pub type Readable<'a> = Option<&'a [Volume]>;
 
-/// One position in every operand and destination of a pass on a host.
-pub trait Cursor {
-    type Machine: Machine;
-
-    /// # Safety
-    /// `volume` is source number `slot` of the pass, and holds `T`.
-    unsafe fn source<T: Element>(&self, volume: &Volume, slot: usize) -> T;
-
-    /// [`Self::source`], for one that was visited as a view.
-    ///
-    /// # Safety
-    /// The same.
-    #[inline(always)]
-    unsafe fn view<T: Element>(&self, volume: &Volume, slot: usize) -> T {
-        // SAFETY: the caller's promise.
-        unsafe { self.source(volume, slot) }
-    }
-
-    /// # Safety
-    /// Destination number `index` exists and holds `T`.
-    unsafe fn target<T: Element>(&self, index: usize) -> *mut T;
-
-    /// # Safety
-    /// As for [`Self::target`].
-    #[inline(always)]
-    unsafe fn store<T: Element>(&self, index: usize, value: T) {
-        // SAFETY: the caller's promise.
-        unsafe { self.target::<T>(index).write(value) }
-    }
-
-    /// The number of this element in a volume of positions, which is source number `slot`.
-    ///
-    /// # Safety
-    /// That source exists.
-    unsafe fn position(&self, volume: &Volume, slot: usize) -> u64;
-
-    /// Hears whether an angle here is large; see [`Machine::ANY_ANGLE`].
-    #[inline(always)]
-    fn note_angle(&self, _large: bool) {}
-}
-
 /// Receives a tree in postfix order, as a stack machine would.
-pub trait Visitor {
+pub trait Visitor: Sized {
     fn source(&mut self, volume: &Volume);
 
     /// A source that may have any strides.
@@ -151,11 +156,36 @@ pub trait Visitor {
         self.source(volume);
     }
 
+    /// The results of a stage, which repeat along each row.
+    #[inline(always)]
+    fn column<T: Element>(&mut self, volume: &Volume) {
+        self.source(volume);
+    }
+
     #[inline(always)]
     fn scalar<T: Element>(&mut self, _value: T) {}
 
     #[inline(always)]
     fn step(&mut self, _step: Step) {}
+
+    /// Something that the other calls do not tell apart from another of its type.
+    #[inline(always)]
+    fn opaque(&mut self) {}
+
+    /// Takes the last value as a variable, for use in the body.
+    #[inline(always)]
+    fn bind(&mut self, _id: usize, _kind: Kind, body: &impl Node) {
+        body.visit(self);
+    }
+
+    #[inline(always)]
+    fn variable(&mut self, _id: usize, _kind: Kind) {}
+
+    /// A fold of each row of the terms.
+    #[inline(always)]
+    fn stage(&mut self, _key: Key, _needs: Needs, terms: &impl Node) {
+        terms.visit(self);
+    }
 }
 
 /// What a tree does besides reading sources and scalars.

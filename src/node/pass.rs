@@ -1,12 +1,15 @@
 //! A pass: one tree for each destination, all computed at a position before any is stored.
 
-use super::{Cursor, Node, Readable, Visitor};
+use super::parts::audit;
+use super::stage::{Outside, Stager};
+use super::{Cursor, Node, Parts, Readable, Visitor};
 use crate::error::Result;
 use crate::shape::{Shape, mismatch};
 use crate::volume::Volume;
 
 /// A list of trees, written `(first, (second, ()))`.
 pub trait Pass: Copy + Sync {
+    type Staged: Pass;
     const TARGETS: usize;
     const SOURCES: usize;
     const COST: usize;
@@ -14,6 +17,7 @@ pub trait Pass: Copy + Sync {
     const VIEWS: bool;
     /// Whether it only copies one matrix.
     const PLAIN: bool;
+    const PARTS: Parts;
 
     fn check<S: Shape>(&self, shape: S, readable: Readable<'_>) -> Result<()>;
 
@@ -25,15 +29,21 @@ pub trait Pass: Copy + Sync {
     /// # Safety
     /// As for [`Node::at`]; and each destination holds its tree's element type.
     unsafe fn run<C: Cursor>(&self, cursor: &C, slot: usize, index: usize);
+
+    /// # Safety
+    /// As for [`Node::staged`].
+    unsafe fn staged(&self, stager: &mut impl Stager) -> Self::Staged;
 }
 
 impl Pass for () {
+    type Staged = ();
     const TARGETS: usize = 0;
     const SOURCES: usize = 0;
     const COST: usize = 0;
     const ANGLES: bool = false;
     const VIEWS: bool = false;
     const PLAIN: bool = false;
+    const PARTS: Parts = Parts::NONE;
 
     #[inline(always)]
     fn check<S: Shape>(&self, _: S, _: Readable<'_>) -> Result<()> {
@@ -45,15 +55,20 @@ impl Pass for () {
 
     #[inline(always)]
     unsafe fn run<C: Cursor>(&self, _: &C, _: usize, _: usize) {}
+
+    #[inline(always)]
+    unsafe fn staged(&self, _: &mut impl Stager) {}
 }
 
 impl<N: Node, Rest: Pass> Pass for (N, Rest) {
+    type Staged = (N::Staged<Outside>, Rest::Staged);
     const TARGETS: usize = 1 + Rest::TARGETS;
     const SOURCES: usize = N::SOURCES + Rest::SOURCES;
     const COST: usize = N::COST + 3 * size_of::<N::Elem>() + Rest::COST;
     const ANGLES: bool = N::ANGLES || Rest::ANGLES;
     const VIEWS: bool = N::VIEWS || Rest::VIEWS;
     const PLAIN: bool = N::PLAIN && Rest::TARGETS == 0;
+    const PARTS: Parts = N::PARTS.and(Rest::PARTS);
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -61,6 +76,9 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
         match self.0.check::<S>(readable) {
             Err(error) => Err(error),
             Ok(Some(own)) if own != shape => Err(mismatch(UNEQUAL, own, shape)),
+            Ok(_) if const { N::PARTS.need_audit() } => {
+                self.1.check(shape, readable).and_then(|()| audit(self, Some(shape)))
+            }
             Ok(_) => self.1.check(shape, readable),
         }
     }
@@ -79,6 +97,12 @@ impl<N: Node, Rest: Pass> Pass for (N, Rest) {
             self.1.run(cursor, slot + N::SOURCES, index + 1);
             cursor.store(index, value);
         }
+    }
+
+    #[inline(always)]
+    unsafe fn staged(&self, stager: &mut impl Stager) -> Self::Staged {
+        // SAFETY: the caller's promise covers every tree in the list.
+        unsafe { (self.0.staged::<Outside>(stager, ()), self.1.staged(stager)) }
     }
 }
 

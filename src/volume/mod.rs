@@ -22,7 +22,7 @@ pub type Strides = [isize; MAX_RANK];
 ///
 /// It does not know its rank: a missing axis is one of length 1. The stride of such an axis, and all
 /// strides of an empty volume, mean nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Volume {
     /// The last two axes, at index 0 of all others.
     pub plane: Region,

@@ -97,6 +97,17 @@ impl Loops {
         self.remove(if is_small { longest } else { wanted })
     }
 
+    /// The position of one turn of the innermost body.
+    #[cfg(feature = "cpu")]
+    #[inline]
+    pub fn index(&self, mut turn: usize) -> Sizes {
+        let mut index = [0; MAX_RANK];
+        for each in self.iter().rev() {
+            (turn, index[each.slot]) = (turn / each.size, turn % each.size);
+        }
+        index
+    }
+
     /// The number of turns of the innermost body.
     #[inline]
     pub fn count(&self) -> usize {

@@ -63,6 +63,30 @@ fn at_any_rank_a_statement_or_a_batched_product_is_one_launch() -> Result<()> {
 }
 
 #[test]
+fn norms_and_the_softmax_of_an_expression_are_one_launch() -> Result<()> {
+    let gpu = open();
+    for shape in [(2, 3, 768), (4, 70, 12), (1, 1, 5000)] {
+        let x = Matrix::from_fn(&gpu, shape, |row, col| ((row + col) % 2) as f32 * 4.0)?;
+        let (gain, mut y) = (Matrix::full(&gpu, (shape.2,), 3.0)?, x.try_clone()?);
+        let (gain, centred) = (gain.broadcast(shape)?, &x - x.per_row().mean());
+        let layer_norm = centred / (centred * centred).per_row().mean().sqrt() * gain;
+        let start = counts(&gpu).0;
+        y.assign(layer_norm)?;
+        assert_eq!((counts(&gpu).0 - start, &y.to_vec()?[..2]), (1, &[-3.0, 3.0][..]));
+        y.update(|y| y / (y * y).per_row().mean().sqrt())?;
+        assert_eq!((counts(&gpu).0 - start, &y.to_vec()?[..2]), (2, &[-1.0, 1.0][..]));
+        select(x.greater(1.0), &x * 0.5, f32::NEG_INFINITY).rowwise().softmax_into(&mut y)?;
+        let chances = y.to_vec()?;
+        assert_eq!((counts(&gpu).0 - start, chances[0]), (3, 0.0));
+        assert!((chances[1] * shape.2 as f32 - 2.0).abs() < 1e-5);
+
+        let source = layer_norm.kernel_source()?;
+        assert!(source.contains("stage1 =") && !source.contains("stage2"), "{source}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_thousand_exponents_and_seeds_are_one_compilation() -> Result<()> {
     let gpu = open();
     let mut x = ramp(&gpu, 4)?;

@@ -3,7 +3,12 @@
 use fusemat::prelude::*;
 use fusemat::{ErrorKind, Result};
 
-suite!(the_tour_of_ranks, parts_are_joined_into_new_tensors, large_tensors_in_several_layouts);
+suite!(
+    the_tour_of_ranks,
+    parts_are_joined_into_new_tensors,
+    large_tensors_in_several_layouts,
+    per_row_takes_long_rows_and_many_rows
+);
 
 fn the_tour_of_ranks<D: Backend>(device: &D) -> Result<()> {
     let (dev, values): (D, Vec<f32>) = (device.clone(), (0..24u8).map(f32::from).collect());
@@ -79,6 +84,37 @@ fn large_tensors_in_several_layouts<D: Backend>(device: &D) -> Result<()> {
             planes.batch_matmul(planes.permute([0, 2, 1])?)?.index_axis(1, 1)?.to_vec()?,
             gram
         );
+    }
+    Ok(())
+}
+
+fn per_row_takes_long_rows_and_many_rows<D: Backend>(device: &D) -> Result<()> {
+    for (rows, cols) in [(1, 150_001), (3, 40_000), (130, 769), (20_011, 3), (2_000, 33)] {
+        let mut random = fastrand::Rng::with_seed(cols as u64);
+        let values: Vec<f32> = (0..rows * cols).map(|_| random.f32() + 0.5).collect();
+        let stored = Matrix::from_slice(device, (rows, cols), &values)?;
+        let turned = stored.t().eval()?;
+        for x in [stored.as_view(), turned.t()] {
+            let share = x / x.per_row().sum();
+            let fused = (share - (share * share).per_row().max()).eval()?.to_vec()?;
+
+            let sums = x.rowwise().sum()?;
+            let share = x / sums.broadcast(x.shape())?;
+            let most = (share * share).rowwise().max()?;
+            assert!(
+                fused == (share - most.broadcast(x.shape())?).eval()?.to_vec()?,
+                "{rows}×{cols}"
+            );
+
+            for (got, line) in fused.chunks(cols).zip(values.chunks(cols)) {
+                let sum: f64 = line.iter().map(|&x| f64::from(x)).sum();
+                let shares = || line.iter().map(|&x| f64::from(x) / sum);
+                let most = shares().fold(0.0, f64::max).powi(2);
+                let close =
+                    |(share, &got): (f64, &f32)| (share - most - f64::from(got)).abs() * sum < 2e-6;
+                assert!(shares().zip(got).all(close), "{rows}×{cols}");
+            }
+        }
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! What `Cpu` and `Stack` do and a GPU does not: closures, single indices, and sums of iterators.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use fusemat::Result;
 use fusemat::prelude::*;
@@ -9,6 +9,7 @@ use fusemat::prelude::*;
 suite!(
     a_closure_is_one_more_operation_of_a_statement,
     a_closure_sees_only_true_sines_of_large_angles,
+    bound_parts_and_equal_per_row_parts_are_computed_once,
     a_row_or_a_column_takes_one_index,
     an_iterator_of_matrices_has_a_sum,
 );
@@ -44,6 +45,27 @@ fn a_closure_sees_only_true_sines_of_large_angles<D: Host>(device: &D) -> Result
     let x = Matrix::full(device, (Const::<2>, Const::<50>), angle)?;
     let y = (x.sin().map_fn(watch) + x.cos() * 0.0).eval()?;
     assert!(!wrong.load(Relaxed) && y.iter().all(|y| (y - sine).abs() < 1e-6));
+    let y = x.sin().bind(|sine| sine.map_fn(watch) + x.cos() * 0.0).eval()?;
+    assert!(!wrong.load(Relaxed) && y.iter().all(|y| (y - sine).abs() < 1e-6));
+    Ok(())
+}
+
+fn bound_parts_and_equal_per_row_parts_are_computed_once<D: Host>(device: &D) -> Result<()> {
+    let calls = AtomicUsize::new(0);
+    let count = |value: i32| {
+        calls.fetch_add(1, Relaxed);
+        value
+    };
+    let x = Matrix::from_fn(device, (Const::<3>, Const::<64>), |row, col| (row * col) as i32)?;
+    assert_eq!(x.map_fn(count).bind(|x| x * x + x).eval()?[(2, 5)], 110);
+    assert_eq!(calls.swap(0, Relaxed), 3 * 64);
+    let below = x.map_fn(count).per_row().max() - &x;
+    assert_eq!((below * below + below.per_row().max()).eval()?[(2, 60)], 36 + 126);
+    assert_eq!(calls.swap(0, Relaxed), 3 * 64);
+
+    // Closures of one type are not equal for that.
+    let shifted = |by: i32| x.map_fn(move |x| x + by).per_row().min();
+    assert_eq!((shifted(1) + shifted(20)).eval()?[(1, 1)], 21);
     Ok(())
 }
 

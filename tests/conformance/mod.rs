@@ -36,6 +36,7 @@ mod printing;
 mod products;
 mod ranges;
 mod reductions;
+mod stages;
 mod tensors;
 mod value;
 mod views;

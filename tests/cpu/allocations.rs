@@ -18,6 +18,7 @@ fn statements_allocate_nothing_on_one_thread() {
                 (&x * &x).colwise().sum_into(y.row_mut(0)?)?;
                 x.variance_into(0, y.view_mut(..1, ..1)?)?;
                 x.rowwise().softmax_into(&mut y)?;
+                y.update(|y| y.exp().bind(|e| e / e.per_row().sum()))?;
                 y.copy_to_slice(&mut out)
             };
             assert_eq!(allocations(statements), 0);

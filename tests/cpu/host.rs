@@ -99,3 +99,15 @@ fn a_sum_of_dynamic_matrices_has_their_shape() {
     let message: Box<String> = catch_unwind(unequal).unwrap_err().downcast().unwrap();
     assert!(message.contains("cannot add a 2×3 matrix and a 3×2 matrix"), "{message}");
 }
+
+#[test]
+fn a_statement_has_at_most_32_different_per_row_parts() -> fusemat::Result<()> {
+    let x = Matrix::from_slice(&Cpu::new(), (1, 2), &[0, 1])?;
+    let one = |n: i32| (&x + n).per_row().max();
+    let four = |n| one(n) + one(n + 1) + (one(n + 2) + one(n + 3));
+    let sixteen = |n| four(n) + four(n + 4) + (four(n + 8) + four(n + 12));
+    let all = |last| (sixteen(0) + sixteen(16) + one(last)).eval();
+    assert_eq!(all(0)?.as_slice(), [(1..=32).sum::<i32>() + 1; 2]);
+    assert!(all(32).unwrap_err().to_string().contains("at most 32 different per_row parts"));
+    Ok(())
+}

@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 INTEGERS = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]
@@ -95,7 +95,28 @@ def operations() -> Iterator[Operation]:
             yield Operation(name, f"{name}({{}}, {{}})", (kind, kind), kind)
 
 
+def folds() -> Iterator[Operation]:
+    """The reductions of rows. Those that round depend on the order of their terms."""
+
+    def fold(name: str, kinds: list[str], result: str = "", exact: bool = True):
+        call = f"{name}({'0' if name in ('variance', 'std') else ''})"
+        return (Operation(name, call, (kind,), result or kind, exact) for kind in kinds)
+
+    for name in ("min", "max"):
+        yield from fold(name, ORDERED)
+    for names, result in ((("any", "all"), "bool"), (("argmin", "argmax"), "u64")):
+        for name in names:
+            yield from fold(name, ORDERED, result)
+    for name in ("sum", "product"):
+        yield from fold(name, INTEGERS[:4], "i64")
+        yield from fold(name, INTEGERS[4:], "u64")
+        yield from fold(name, ["f32", "f64", *COMPLEX], exact=False)
+    for name in ("mean", "variance", "std", "norm_l1", "norm_l2", "norm_max"):
+        yield from fold(name, FLOATS, exact=False)
+
+
 OPERATIONS = list(operations())
+FOLDS = list(folds())
 
 
 @dataclass
@@ -111,15 +132,22 @@ class Statement:
     steps: dict[Operation, int]
     sources: list[str] = field(default_factory=list)
     scalars: list[str] = field(default_factory=list)
+    # The type, name and term of each variable that is in scope.
+    variables: list[tuple[str, str, str]] = field(default_factory=list)
     approximates: bool = False
 
     def leaf(self, kind: str) -> tuple[str, str]:
+        bound = [variable[1:] for variable in self.variables if variable[0] == kind]
+        if bound and random.random() < 0.6:
+            return random.choice(bound)
         known = [index for index, other in enumerate(self.sources) if other == kind]
         if self.reads_target and kind == self.target and random.random() < 0.5:
             return "old", "Old"
-        if kind == "u64" and random.random() < 0.3:
+        if random.random() < 0.06:
             method, term = random.choice([("rows", "Row"), ("cols", "Col")])
-            return f"s.{method}::<Rank{self.rank}>()", term
+            cast = Operation("cast", f"{{}}.cast::<{kind}>()", ("u64",), kind)
+            code = cast.spelling.format(f"s.{method}::<Rank{self.rank}>()")
+            return code, self.apply(cast, [term])
         if not known or random.random() < 0.6:
             self.sources.append(kind)
             known = [len(self.sources) - 1]
@@ -131,15 +159,51 @@ class Statement:
         index = len(self.scalars) - 1
         return f"s.scalar::<{kind}, Rank{self.rank}>({index})", f"Scalar({index})"
 
-    def apply(self, operation: Operation, terms: list[str]) -> str:
+    def apply(self, operation: Operation, terms: list[str], variant: str = "Apply") -> str:
         step = self.steps.setdefault(operation, len(self.steps))
         self.approximates |= not operation.exact
         types = f"{TYPES.index(operation.operands[-1])}, {TYPES.index(operation.result)}"
-        return f'Apply("{operation.name}", {step}, [{types}], &[{", ".join(terms)}])'
+        return f'{variant}("{operation.name}", {step}, [{types}], &[{", ".join(terms)}])'
+
+    def bind(self, kind: str, depth: int, body: Callable[[], tuple[str, str]]) -> tuple[str, str]:
+        """A variable's term is that of its part, so the reference computes it at each use."""
+        (part, term), name = self.tree(kind, depth), f"v{len(self.variables)}"
+        self.variables.append((kind, name, term))
+        code, term = body()
+        self.variables.pop()
+        return f"{part}.bind(|{name}| {code})", term
+
+    def per_row(self, kind: str, depth: int) -> tuple[str, str]:
+        fitting = [op for op in FOLDS if op.result == kind and (op.exact or not self.exact)]
+        if not fitting:
+            return self.tree(kind, depth)
+        name = random.choice(sorted({op.name for op in fitting}))
+        fold = random.choice([op for op in fitting if op.name == name])
+        code, term = self.tree(fold.operands[0], depth)
+        return f"{code}.per_row().{fold.spelling}", self.apply(fold, [term], "PerRow")
+
+    def nest(self) -> tuple[str, str]:
+        """Two variables of one type, beside a reduction that may use them."""
+        kind = self.target
+        name = "bitxor" if kind == "bool" else "sub"
+        operator = next(op for op in OPERATIONS if (op.name, op.result) == (name, kind))
+
+        def body() -> tuple[str, str]:
+            code, term = self.per_row(kind, 2)
+            for _, variable, part in self.variables:
+                code = operator.spelling.format(variable, code)
+                term = self.apply(operator, [part, term])
+            return code, term
+
+        return self.bind(kind, 1, lambda: self.bind(kind, 1, body))
 
     def tree(self, kind: str, depth: int) -> tuple[str, str]:
         if depth <= 0:
             return self.leaf(kind)
+        if (chance := random.random()) < 0.08:
+            return self.per_row(kind, depth - 1)
+        if chance < 0.16 and depth > 1:
+            return self.bind(kind, min(depth - 1, 2), lambda: self.tree(kind, depth - 1))
         fitting = [op for op in OPERATIONS if op.result == kind and (op.exact or not self.exact)]
         name = random.choice(sorted({op.name for op in fitting}) + ["cast"] * 4)
         named = [op for op in fitting if op.name == name]
@@ -155,8 +219,8 @@ class Statement:
         codes, terms = zip(*parts, strict=True)
         return operation.spelling.format(*codes), self.apply(operation, list(terms))
 
-    def source(self) -> str:
-        code, term = self.tree(self.target, random.randint(1, 5))
+    def source(self, nested: bool) -> str:
+        code, term = self.nest() if nested else self.tree(self.target, random.randint(1, 5))
         operators = [op for op in OPERATIONS if op.name in ASSIGNING and op.result == self.target]
         if self.reads_target:
             code = f"y.update(|old| {code})"
@@ -189,12 +253,17 @@ def main() -> None:
         fresh = TYPES[index * 7 // 2 % len(TYPES)] if exact else random.choice(FLOATS + COMPLEX)
         target = random.choice(recent) if exact and recent and random.random() < 0.4 else fresh
         rank = (2, 3, 1, 4, 2, 5, 6)[index % 7]
-        print(Statement(rank, target, exact, random.random() < 0.3, recent, steps).source())
+        statement = Statement(rank, target, exact, random.random() < 0.3, recent, steps)
+        print(statement.source(nested=index % 16 in (2, 7, 12)))
         recent = [*recent, target]
     print("] }\n\npub fn steps<D: Backend>() -> Vec<Step<D>> { vec![")
     for operation in steps:
         operands = (f"dense::<{kind}, D>(&x[{i}])" for i, kind in enumerate(operation.operands))
-        print(f"|_, x| Box::new({operation.spelling.format(*operands)}.eval().unwrap()),")
+        code = operation.spelling.format(*operands)
+        if operation in FOLDS:
+            whole = f"dense::<{operation.operands[0]}, D>(&x[0])"
+            code = f"{whole}.rowwise().{code}.unwrap().broadcast({whole}.shape()).unwrap()"
+        print(f"|_, x| Box::new({code}.eval().unwrap()),")
     print("] }")
 
 

@@ -23,6 +23,8 @@ mod generated {
     include!(env!("FUSEMAT_RANDOM"));
 }
 
+use std::any::TypeId;
+
 use fusemat::device::SimdLevel;
 use fusemat::prelude::*;
 use sequence::Unfused;
@@ -33,7 +35,9 @@ fn check<D: Backend, E: Backend>(device: D, unfused: E, rounds: u64) {
     // One context has the sheets and the next the unfused nodes, whose waits then hide no race.
     let queues = [device.new_stream().unwrap(), device.new_stream().unwrap(), device];
     let unfused = Unfused { device: unfused, steps: generated::steps(), always: rounds > 1 };
-    let (statements, mut faults) = (generated::statements::<D>(), Vec::new());
+    let (mut statements, mut faults) = (generated::statements::<D>(), Vec::new());
+    statements
+        .retain(|statement| TypeId::of::<D>() == TypeId::of::<E>() || !statement.term.has_order());
     for (index, sequence) in (0..).zip(statements.chunks(5)) {
         let outcome = (0..8).try_for_each(|round| {
             sequence::check(

@@ -1,5 +1,6 @@
 //! A tree as data, and its value by plain arithmetic on `i128` and `f64`.
 
+use crate::sheets::U64;
 use crate::value::Value::{self, Complex, Float, Int};
 
 #[derive(Debug)]
@@ -13,6 +14,26 @@ pub enum Term {
     /// An operation's name, its number among the steps, the types of its last operand and of its
     /// result, and its operands.
     Apply(&'static str, usize, [usize; 2], &'static [Term]),
+    /// The same for a reduction of each element's row.
+    PerRow(&'static str, usize, [usize; 2], &'static [Term]),
+}
+
+impl Term {
+    /// Whether it has a reduction of rows for whose name and result type `which` holds.
+    pub fn has_fold(&self, which: fn(&str, usize) -> bool) -> bool {
+        match *self {
+            Self::PerRow(name, _, [_, to], _) if which(name, to) => true,
+            Self::Apply(.., terms) | Self::PerRow(.., terms) => {
+                terms.iter().any(|term| term.has_fold(which))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether its bits depend on the order of a reduction, and so on the device and the layout.
+    pub fn has_order(&self) -> bool {
+        self.has_fold(|name, to| to > U64 && !matches!(name, "min" | "max"))
+    }
 }
 
 /// What the reference needs of an element type.
@@ -125,5 +146,27 @@ pub fn apply(name: &str, of: Arithmetic, flags: bool, x: &[Value]) -> Value {
         (_, Complex(..)) => {
             of_complexes(name, of, &x.iter().map(|x| x.parts()).collect::<Vec<_>>())
         }
+    }
+}
+
+/// The result for one row, before it is wrapped.
+pub fn fold(name: &str, of: Arithmetic, row: &[Value]) -> Value {
+    let all = || row.iter().copied();
+    let by = |name| all().reduce(|a, b| apply(name, of, false, &[a, b])).unwrap();
+    let place = |name| {
+        let (extreme, nan) = (by(name), all().position(|x| x.float().is_nan()));
+        let first = || all().position(|x| order(x, extreme).is_some_and(|order| order.is_eq()));
+        Int(nan.or_else(first).unwrap() as i128)
+    };
+    match name {
+        "min" => by("minimum"),
+        "max" => by("maximum"),
+        "sum" => by("add"),
+        "product" => by("mul"),
+        "any" => all().any(|x| x.float() != 0.0).into(),
+        "all" => all().all(|x| x.float() != 0.0).into(),
+        "argmin" => place("minimum"),
+        "argmax" => place("maximum"),
+        _ => unreachable!("{name} of a row"),
     }
 }

@@ -93,7 +93,12 @@ impl Choices {
         earlier: &[Self],
         random: &mut Rng,
     ) -> Self {
-        let (sizes, dense) = (random_sizes(random, statement.rank, 100..1400), random.u8(..3) == 0);
+        let mut sizes = random_sizes(random, statement.rank, 100..1400);
+        if statement.term.has_fold(|_, _| true) {
+            // An empty row has no minimum.
+            sizes[statement.rank - 1] = sizes[statement.rank - 1].max(1);
+        }
+        let dense = random.u8(..3) == 0 || statement.term.has_order();
         let (&cols, leading) = sizes.split_last().unwrap();
         let dims = (leading.iter().product(), cols);
         let layout = |random: &mut Rng, written: bool| match dense {
@@ -150,9 +155,22 @@ impl Choices {
 
 type Leaves<'a> = &'a dyn Fn(&Term) -> (usize, Vec<Value>);
 
-fn by_reference<D>(term: &Term, types: &[Type<D>], leaf: Leaves<'_>) -> Vec<Value> {
-    let &Term::Apply(name, _, [from, to], operands) = term else { return leaf(term).1 };
-    let operands: Vec<_> = operands.iter().map(|term| by_reference(term, types, leaf)).collect();
+fn by_reference<D>(term: &Term, types: &[Type<D>], cols: usize, leaf: Leaves<'_>) -> Vec<Value> {
+    let (&Term::Apply(name, _, [from, to], operands)
+    | &Term::PerRow(name, _, [from, to], operands)) = term
+    else {
+        return leaf(term).1;
+    };
+    let operands: Vec<_> =
+        operands.iter().map(|term| by_reference(term, types, cols, leaf)).collect();
+    if let Term::PerRow(..) = term {
+        let folded = |row| vec![reference::fold(name, types[from].arithmetic, row); cols];
+        return operands[0]
+            .chunks(cols)
+            .flat_map(folded)
+            .map(types[to].arithmetic.nearest)
+            .collect();
+    }
     let at = |index: usize| operands.iter().map(|values| values[index]).collect::<Vec<_>>();
     let exact = |index| reference::apply(name, types[from].arithmetic, from == BOOL, &at(index));
     (0..operands[0].len()).map(exact).map(types[to].arithmetic.nearest).collect()
@@ -160,7 +178,7 @@ fn by_reference<D>(term: &Term, types: &[Type<D>], leaf: Leaves<'_>) -> Vec<Valu
 
 impl<E: Backend> Unfused<E> {
     fn run(&self, term: &Term, types: &[Type<E>], dims: Dims, leaf: Leaves<'_>) -> Erased {
-        if let &Term::Apply(_, step, _, operands) = term {
+        if let &Term::Apply(_, step, _, operands) | &Term::PerRow(_, step, _, operands) = term {
             return self.steps[step](
                 &self.device,
                 &operands.iter().map(|term| self.run(term, types, dims, leaf)).collect::<Vec<_>>(),
@@ -211,8 +229,11 @@ pub fn check<D: Backend, E: Backend>(
                 &leaf,
             ))
         };
-        let expected =
-            if statement.exact { by_reference(&statement.term, &types, &leaf) } else { stepwise() };
+        let expected = if statement.exact {
+            by_reference(&statement.term, &types, choices.dims.1, &leaf)
+        } else {
+            stepwise()
+        };
         if let Some(fault) = (statement.exact && unfused.always)
             .then(stepwise)
             .and_then(|got| difference(&got, &expected))

@@ -57,6 +57,17 @@ pub fn adam(dims: Dims, measure: &mut dyn FnMut(Row<'_>)) {
     measure(row);
 }
 
+pub fn layer_norm(
+    x: &Matrix<f32>,
+    gain: &Matrix<f32>,
+    bias: &Matrix<f32>,
+    y: &mut Matrix<f32>,
+) -> fusemat::Result<()> {
+    let centred = x - x.per_row().mean();
+    let scale = (centred.per_row().dot(centred) / x.ncols() as f32 + 1e-5).sqrt().recip();
+    y.assign(centred * scale * gain.broadcast(x.shape())? + bias.broadcast(x.shape())?)
+}
+
 /// Normalises each row of operand 0, with the gains of operand 2 and the biases of operand 1.
 pub fn norm(dims: Dims, measure: &mut dyn FnMut(Row<'_>)) {
     let line = (1, dims.1);
@@ -65,18 +76,7 @@ pub fn norm(dims: Dims, measure: &mut dyn FnMut(Row<'_>)) {
     let [gain, bias] = [2, 1].map(|operand| tensor::<f32>(operand, line).flatten_all().unwrap());
     let (x, mut row) = (tensor::<f32>(0, dims), Row::within(1e-4));
 
-    row.add(OURS, &ours.0, |y| {
-        let (x, gain, bias) = &ours;
-        let mut normalise = || {
-            let (mean, spread) = (x.rowwise().mean()?, x.rowwise().variance(0)?);
-            let scale = (&spread + 1e-5).sqrt().recip().eval()?;
-            y.assign(
-                (x - mean.broadcast(dims)?) * scale.broadcast(dims)? * gain.broadcast(dims)?
-                    + bias.broadcast(dims)?,
-            )
-        };
-        normalise().unwrap()
-    });
+    row.add(OURS, &ours.0, |y| layer_norm(&ours.0, &ours.1, &ours.2, y).unwrap());
 
     let (a, gains, biases) = &theirs;
     row.add(OPERATORS, a, move |y| {
@@ -121,8 +121,11 @@ pub fn options(dims: Dims, measure: &mut dyn FnMut(Row<'_>)) {
     let mut row = Row::within(1e-5);
 
     row.add(OURS, s, |y| {
-        y.assign(((s / k).ln() + t * DRIFT) / (t.sqrt() * 0.3)).unwrap();
-        y.update(|d| s * normal(d) - k * (t * -0.02).exp() * normal(d - t.sqrt() * 0.3)).unwrap();
+        let price = (t.sqrt() * 0.3).bind(|spread| {
+            let d = ((s / k).ln() + t * DRIFT) / spread;
+            d.bind(|d| s * normal(d) - k * (t * -0.02).exp() * normal(d - spread))
+        });
+        y.assign(price).unwrap();
     });
     let normal = |x: f32| libm::erff(x * FRAC_1_SQRT_2) * 0.5 + 0.5;
     row.add(OPERATORS, stock, move |y| {

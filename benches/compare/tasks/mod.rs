@@ -4,6 +4,8 @@ mod epoch;
 mod formulas;
 mod photo;
 
+pub use formulas::layer_norm;
+
 use crate::foreign::Foreign;
 use crate::measure::Table;
 use crate::row::*;

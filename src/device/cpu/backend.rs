@@ -5,9 +5,11 @@ use std::vec::Vec;
 
 use super::kernel::{Rows, Stream, Tile};
 use super::walk::{self, Job, MAX_STREAMS};
-use super::{Cpu, Heap, columns, planes, product, reduce, scan, simd, threads};
+use super::{Cpu, Heap, bands, columns, planes, product, reduce, scan, simd, threads};
 use crate::device::backend::{Backend, Host, Primitives, Product};
 use crate::device::host::host_primitives;
+use crate::device::plain::mend_products;
+use crate::device::staged::if_staged;
 use crate::element::{Element, Float, Number};
 use crate::error::Result;
 use crate::node::{Axis, Node, Pass, Reduction, Step, Visitor, for_each_source};
@@ -49,7 +51,11 @@ impl Primitives for Cpu {
     unsafe fn run_pass<P: Pass, S: Shape>(&self, pass: &P, targets: &[Volume]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            if const { P::TARGETS + P::SOURCES <= FEW } {
+            if const { P::PARTS.stages > 0 } {
+                return if_staged!(P::PARTS, bands::run_pass::<P, S> as unsafe fn(_, _) -> _)(
+                    pass, targets,
+                );
+            } else if const { P::TARGETS + P::SOURCES <= FEW } {
                 run::<P, S, FEW>(pass, targets)
             } else {
                 run::<P, S, MAX_STREAMS>(pass, targets)
@@ -67,6 +73,12 @@ impl Primitives for Cpu {
         axes: Axes,
         target: &Volume,
     ) -> Result<()> {
+        if const { N::PARTS.stages > 0 } {
+            let staged =
+                if_staged!(N::PARTS, bands::reduce::<N, F, S> as unsafe fn(_, _, _, _) -> _);
+            // SAFETY: the caller's promise.
+            return unsafe { staged((node, fold), shape, axes, target) };
+        }
         // SAFETY: the caller's promise.
         unsafe {
             match reduce::at_once(node, shape, fold, axes) {
@@ -78,6 +90,10 @@ impl Primitives for Cpu {
                     reduce_job(&(*node, ()), shape.dims(), *fold, Axis::of(axes), &{ target.plane })
                 }
             }
+        }
+        if const { N::FACTORS && F::DOUBTS } {
+            // SAFETY: the caller's promise, and the sums are there.
+            unsafe { mend_products::<N, F::Out, S>(node, shape, axes, target) };
         }
         Ok(())
     }
@@ -104,6 +120,17 @@ impl Primitives for Cpu {
             scan::run::<T>((source, lines), batch, T::KIND.cost(40), scan::softmax::<T, LOG>())
         };
         Ok(())
+    }
+
+    #[inline]
+    unsafe fn softmax_of<N: Node<Elem: Float>, const LOG: bool>(
+        &self,
+        node: &N,
+        axes: Axes,
+        target: &Volume,
+    ) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        Ok(axes == Axes::LAST && unsafe { bands::softmax::<N, LOG>(node, target) })
     }
 
     unsafe fn matmul<T: Number>(&self, product: &Product<T>, batch: &Batch<'_>) -> Result<()> {
@@ -236,6 +263,7 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Volume], work: impl
         streams: [MaybeUninit<Stream>; ROOM],
         count: usize,
         reads_targets: bool,
+        column: Option<usize>,
     }
 
     impl<const ROOM: usize> Visitor for Table<ROOM> {
@@ -243,6 +271,12 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Volume], work: impl
         fn source(&mut self, volume: &Volume) {
             self.streams[self.count].write(Stream::of(&volume.plane));
             self.count += 1;
+        }
+
+        #[inline(always)]
+        fn column<T: Element>(&mut self, volume: &Volume) {
+            self.column = Some(self.count);
+            self.source(volume);
         }
 
         #[inline(always)]
@@ -257,9 +291,19 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Volume], work: impl
     fn too_many<Unused>() {
         const { panic!("a statement on Cpu reads and writes at most 256 matrices; split it in two") }
     }
-    const { if P::TARGETS + P::SOURCES > MAX_STREAMS { too_many::<()> as fn() } else { || () } };
-    let mut table =
-        Table { streams: [const { MaybeUninit::uninit() }; ROOM], count: 0, reads_targets: false };
+    const {
+        if P::TARGETS + P::SOURCES > MAX_STREAMS && P::PARTS.stages == 0 {
+            too_many::<()> as fn()
+        } else {
+            || ()
+        }
+    };
+    let mut table = Table {
+        streams: [const { MaybeUninit::uninit() }; ROOM],
+        count: 0,
+        reads_targets: false,
+        column: None,
+    };
     targets.iter().for_each(|target| table.source(target));
     pass.visit(&mut table);
     work(Job {
@@ -274,6 +318,7 @@ fn with_job<P: Pass, const ROOM: usize>(pass: &P, targets: &[Volume], work: impl
         streams: unsafe { table.streams[..table.count].assume_init_mut() },
         targets: P::TARGETS,
         reads_targets: table.reads_targets,
+        column: table.column,
         is_copy: P::PLAIN,
         rows: targets[0].plane.rows,
         cols: targets[0].plane.cols,

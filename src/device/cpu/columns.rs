@@ -2,7 +2,8 @@
 //!
 //! Only at run time is it known which views repeat one element along each row, and a branch on that
 //! would keep the loop from vectorising. So each view is both loaded and held as its first element,
-//! and the loop selects. A column's loads go to a row of zeros.
+//! and the loop selects. A column's loads go to a row of zeros. The results of stages are known to be
+//! columns, so what depends only on those is computed once for each row.
 
 use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU8;
@@ -23,7 +24,7 @@ static ZEROS: Zeros = Zeros([const { AtomicU8::new(0) }; LONGEST]);
 
 /// Whether a pass gets this loop too. A costly one hardly notices the copy that it would spare.
 pub(super) const fn is_worth_compiling<P: Pass>() -> bool {
-    P::VIEWS && !P::ANGLES && P::COST <= 128
+    !P::ANGLES && (P::PARTS.columns || P::VIEWS && P::COST <= 128)
 }
 
 /// Whether the loop can read rows of `cols` elements of a source.
@@ -74,6 +75,11 @@ impl<const ROOM: usize> Visitor for Start<ROOM> {
             start
         });
     }
+
+    #[inline(always)]
+    fn column<T: Element>(&mut self, volume: &Volume) {
+        self.view::<T>(volume);
+    }
 }
 
 /// A lane of the row that is loaded, beside the first elements.
@@ -103,6 +109,12 @@ impl<M: Machine> Cursor for Choice<M> {
     }
 
     #[inline(always)]
+    unsafe fn column<T: Element>(&self, _: &Volume, slot: usize) -> T {
+        // SAFETY: the stream was visited as a column of `T`.
+        unsafe { *self.firsts.add(self.lane.row.targets + slot).cast::<T>() }
+    }
+
+    #[inline(always)]
     unsafe fn target<T: Element>(&self, index: usize) -> *mut T {
         // SAFETY: the caller's promise.
         unsafe { self.lane.target(index) }
@@ -117,7 +129,8 @@ impl<M: Machine> Cursor for Choice<M> {
 
 /// # Safety
 /// The row has `len` elements, and at least one, in the streams of this checked pass. The
-/// destinations have dense rows, the loop [`takes`] each source, and only views repeat an element.
+/// destinations have dense rows, the loop [`takes`] each source, columns repeat an element, and only
+/// views may too.
 #[inline(always)]
 pub(super) unsafe fn run_row<P: Pass, M: Machine, const ROOM: usize>(
     pass: &P,

@@ -28,8 +28,10 @@ impl Stream {
     #[inline(always)]
     pub fn of(region: &Region) -> Self {
         let size = region.kind.size();
-        let (start, unit) =
-            if size == 0 { (ptr::null_mut(), 1) } else { (region.address(0, 0), size as isize) };
+        let (start, unit) = match size {
+            0 => (ptr::without_provenance_mut(region.offset as usize), 1),
+            _ => (region.address(0, 0), size as isize),
+        };
         Self {
             start,
             row_step: region.row_stride.wrapping_mul(unit),

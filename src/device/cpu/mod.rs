@@ -10,16 +10,17 @@ use crate::shape::Shape;
 cfg_if::cfg_if! {
     if #[cfg(feature = "cpu")] {
         mod backend;
+        mod bands;
         mod columns;
         mod copy;
         mod kernel;
         mod planes;
-mod product;
+        mod product;
         mod reduce;
         mod scan;
         mod simd;
         mod small_product;
-mod stage;
+        mod stage;
         mod storage;
         mod threads;
         mod transpose;

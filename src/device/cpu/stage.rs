@@ -73,6 +73,7 @@ impl Route {
         let (targets, sources) = job.streams.split_at(job.targets);
         if let Some(kernel) = job.with_columns
             && cols > 1
+            && job.column.is_none_or(|index| job.streams[index].col_step == 0)
             && targets.iter().all(Stream::has_dense_rows)
             && sources.iter().all(|stream| columns::takes(stream, cols))
         {

@@ -191,11 +191,24 @@ struct Caller {
 
 std::thread_local! {
     static CALLER: Cell<Option<Caller>> = const { Cell::new(None) };
+    static ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Calls `work`, which is one thread's part of a statement, so that it shares nothing further.
+pub(super) fn alone(work: impl FnOnce()) {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ALONE.set(self.0);
+        }
+    }
+    let _restore = Restore(ALONE.replace(true));
+    work();
 }
 
 #[inline]
 pub(super) fn may_share(work: usize) -> bool {
-    work >= MIN_SHARED_WORK && has_pool() && rayon::current_num_threads() > 1
+    work >= MIN_SHARED_WORK && !ALONE.get() && has_pool() && rayon::current_num_threads() > 1
 }
 
 /// How many threads may take part in that much work.

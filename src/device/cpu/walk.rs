@@ -22,6 +22,8 @@ pub(super) struct Job<'a> {
     pub targets: usize,
     /// Whether the pass reads their old values.
     pub reads_targets: bool,
+    /// One of the streams that hold the results of stages, which all lie the same way.
+    pub column: Option<usize>,
     /// Whether it only copies its one source.
     pub is_copy: bool,
     pub rows: usize,

@@ -8,7 +8,8 @@ use crate::volume::Volume;
 macro_rules! gpu_backend {
     ($name:ident) => {
         const _: () = {
-            use $crate::device::gpu::{Buffer, Gpu, Queue, sealed};
+            use $crate::device::gpu::{Buffer, Gpu, Queue, Tail, sealed, staged};
+            use $crate::device::staged::if_staged;
             use $crate::device::{Backend, Device, Primitives, Product, Stats};
             use $crate::element::{Element, Float, Number};
             use $crate::error::Result;
@@ -83,6 +84,14 @@ macro_rules! gpu_backend {
                     pass: &P,
                     targets: &[Volume],
                 ) -> Result<()> {
+                    if const { P::PARTS.stages > 0 } {
+                        let run = if_staged!(
+                            P::PARTS,
+                            staged::run_pass::<Self, P, S> as unsafe fn(_, _, _) -> _
+                        );
+                        // SAFETY: the caller's promise.
+                        return unsafe { run(self, pass, targets) };
+                    }
                     // SAFETY: the caller's promise.
                     unsafe { self.0.run_pass(pass, targets) }
                 }
@@ -95,6 +104,14 @@ macro_rules! gpu_backend {
                     axes: Axes,
                     target: &Volume,
                 ) -> Result<()> {
+                    if const { N::PARTS.stages > 0 } {
+                        let run = if_staged!(
+                            N::PARTS,
+                            staged::reduce::<Self, N, F, S> as unsafe fn(_, _, _, _, _) -> _
+                        );
+                        // SAFETY: the caller's promise.
+                        return unsafe { run(self, (node, fold), shape, axes, target) };
+                    }
                     // SAFETY: the caller's promise.
                     unsafe { self.0.reduce(node, (padded(shape), S::RANK), fold, axes, target) }
                 }
@@ -117,6 +134,17 @@ macro_rules! gpu_backend {
                 ) -> Result<()> {
                     // SAFETY: the caller's promise.
                     unsafe { self.0.softmax(source, lines, batch, LOG) }
+                }
+
+                unsafe fn softmax_of<N: Node<Elem: Float>, const LOG: bool>(
+                    &self,
+                    node: &N,
+                    axes: Axes,
+                    target: &Volume,
+                ) -> Result<bool> {
+                    let tail = Tail::Softmax { log: LOG };
+                    // SAFETY: the caller's promise.
+                    unsafe { staged::fuse(&self.0, &(*node, ()), &[*target], axes, tail) }
                 }
 
                 unsafe fn matmul<T: Number>(

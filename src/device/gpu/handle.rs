@@ -190,6 +190,9 @@ pub struct RawMatrix {
 pub(crate) fn kernel_source<N: Node>(gpu: &impl Gpu, node: &N) -> Result<String> {
     let target = Region { kind: N::Elem::KIND, ..Region::dense(core::ptr::null::<u8>(), (0, 0)) };
     Program::with(&[Volume::flat(target)], |program| {
+        if const { N::PARTS.stages > 0 } {
+            return super::staged::source(gpu.shared_queue(), &(*node, ()), program);
+        }
         node.visit(program);
         elementwise::source(gpu.shared_queue(), &program.structure)
     })

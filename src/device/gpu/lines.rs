@@ -15,8 +15,8 @@ use crate::error::Result;
 use crate::node::fold::Recipe;
 use crate::node::{Axis, Node, Reduction};
 use crate::region::Region;
-use crate::shape::Sizes;
-use crate::volume::{Axes, Batch, Loops, Nest, Volume};
+use crate::shape::{MAX_RANK, Sizes};
+use crate::volume::{Axes, Batch, Loops, Nest, Strides, Volume};
 
 /// PoCL compiles a kernel again for each group size, and runs a plain loop fastest.
 pub(super) fn group_size(queue: &Queue, kernel: &Kernel) -> usize {
@@ -24,16 +24,16 @@ pub(super) fn group_size(queue: &Queue, kernel: &Kernel) -> usize {
 }
 
 /// How a group's work-items divide some lines of one length between them.
-struct Teams {
-    group: usize,
+pub(super) struct Teams {
+    pub group: usize,
     /// The work-items that share a line.
-    width: usize,
+    pub width: usize,
     /// Whether those are neighbours; if not, neighbours take neighbouring lines.
     together: bool,
 }
 
 impl Teams {
-    fn new(queue: &Queue, kernel: &Kernel, lines: usize, len: usize, together: bool) -> Self {
+    pub fn new(queue: &Queue, kernel: &Kernel, lines: usize, len: usize, together: bool) -> Self {
         let group = group_size(queue, kernel);
         let useful = len.div_ceil(4).min(group).next_power_of_two();
         let width = if together {
@@ -44,12 +44,22 @@ impl Teams {
         Self { group, width, together }
     }
 
-    fn args(&self, lines: usize, len: usize) -> [Arg; 4] {
+    pub fn args(&self, lines: usize, len: usize) -> [Arg; 4] {
         [lines, len, self.width, self.together.into()].map(|number| Arg::index(number as isize))
     }
 
+    /// How many runs a work-item of a reduction takes in one launch.
+    pub fn rounds(&self) -> usize {
+        if self.group == 1 { 64 } else { 2 }
+    }
+
+    /// How many summaries of a line that leaves.
+    pub fn chunks(&self, len: usize) -> usize {
+        len.div_ceil(self.width * self.rounds() * RUN)
+    }
+
     /// A group for each few lines and each of their `chunks`.
-    fn grid(&self, lines: usize, chunks: usize) -> Grid {
+    pub fn grid(&self, lines: usize, chunks: usize) -> Grid {
         Grid {
             groups: [lines.div_ceil(self.group / self.width) * chunks, 1],
             group: [self.group, 1],
@@ -57,8 +67,20 @@ impl Teams {
     }
 }
 
-fn runs_along_rows(region: &Region) -> bool {
-    region.rows == 1 || !region.reads_down()
+/// Whether lines along some axes, which start along that slot, lie along memory. The first operand
+/// that is not broadcast decides.
+pub(super) fn lie_along<'a>(
+    sizes: Sizes,
+    (axes, slot): (Axes, usize),
+    mut operands: impl Iterator<Item = &'a Strides>,
+) -> bool {
+    let vote = |strides: &Strides| {
+        let others = (0..MAX_RANK).filter(|&other| !axes.has(other) && sizes[other] > 1);
+        let nearest =
+            others.map(|other| strides[other].unsigned_abs()).filter(|&step| step > 0).min()?;
+        (strides[slot] != 0).then_some(strides[slot].unsigned_abs() <= nearest)
+    };
+    operands.find_map(vote).unwrap_or(true)
 }
 
 /// How a reduction's kernel goes along its lines, which are the rows of its matrices.
@@ -67,7 +89,8 @@ struct Course {
     wrap: usize,
     /// Whether those rows are the columns of what the user's indices count.
     renumbered: bool,
-    together: bool,
+    /// The slot that the rows go along.
+    slot: usize,
     batch: Loops,
     folded: Loops,
 }
@@ -83,9 +106,9 @@ impl Course {
         // All of a matrix is one line, which wraps to the next row unless that follows on.
         let renumbered = turned && indexed;
         let wraps = renumbered || axis == Axis::All && layout::join_rows(sources, dims).0 > 1;
-        let together = axis == Axis::All || runs_along_rows(&sources[0]);
+        let slot = if axis == Axis::EachColumn { MAX_RANK - 2 } else { MAX_RANK - 1 };
         let wrap = if wraps { dims.1 } else { 0 };
-        Self { wrap, renumbered, together, batch: Loops::NONE, folded: Loops::NONE }
+        Self { wrap, renumbered, slot, batch: Loops::NONE, folded: Loops::NONE }
     }
 
     fn deep(program: &mut Program, sizes: Sizes, axes: Axes, indexed: bool) -> Self {
@@ -94,13 +117,7 @@ impl Course {
             Nest::of_lines(sizes, axes, &program.strides, indexed);
         program.become_plane(&nest);
         let wrap = if folded.is_empty() { 0 } else { nest.cols.size };
-        Self {
-            wrap,
-            renumbered: false,
-            together: runs_along_rows(&program.matrices[1]),
-            batch,
-            folded,
-        }
+        Self { wrap, renumbered: false, slot: nest.cols.slot, batch, folded }
     }
 }
 
@@ -130,13 +147,14 @@ impl Queue {
     ) -> Result<()> {
         let (lines, count) = (axes.others().count(sizes), axes.count(sizes));
         let indexed = matches!(recipe, Recipe::Locate { .. });
-        let Course { wrap, renumbered, together, batch, folded } = match rank {
+        let Course { wrap, renumbered, slot, batch, folded } = match rank {
             ..=2 => {
                 Course::flat(&mut program.matrices, (sizes[4], sizes[5]), Axis::of(axes), indexed)
             }
             _ => Course::deep(program, sizes, axes, indexed),
         };
         let Program { structure, matrices, strides, scalars, args, .. } = program;
+        let together = lie_along(sizes, (axes, slot), strides[1..].iter());
 
         // The first nine change from launch to launch.
         args.resize(9, Arg::index(0));
@@ -154,8 +172,7 @@ impl Queue {
         let (mut len, mut scratch, mut earlier) = (count, None, None);
         loop {
             let teams = Teams::new(self, &kernel, lines, len, together || earlier.is_some());
-            let rounds = if teams.group == 1 { 64 } else { 2 };
-            let chunks = len.div_ceil(teams.width * rounds * RUN);
+            let (rounds, chunks) = (teams.rounds(), teams.chunks(len));
             // Later launches leave far fewer summaries, so twice the first's is room for all.
             if chunks > 1 && scratch.is_none() {
                 scratch = Some(self.allocate(2 * lines * chunks * SUMMARY_BYTES)?);
@@ -232,7 +249,8 @@ impl Queue {
         batch: &Batch<'_>,
     ) -> Result<()> {
         let count = lines.rows * batch.loops.count();
-        let teams = Teams::new(self, kernel, count, lines.cols, runs_along_rows(&lines));
+        let together = lines.rows == 1 || !lines.reads_down();
+        let teams = Teams::new(self, kernel, count, lines.cols, together);
         let (grid, sizes) = (teams.grid(count, 1), teams.args(count, lines.cols));
         // SAFETY: the caller's promise.
         unsafe { self.launch_on(kernel, grid, &sizes, matrices, &[], (lines.rows, batch)) }

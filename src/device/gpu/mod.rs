@@ -16,7 +16,7 @@ mod product;
 mod program;
 mod render;
 mod runtime;
-
+pub(super) mod staged;
 mod transfer;
 
 pub(super) use backend::gpu_backend;
@@ -29,5 +29,5 @@ pub(super) use driver::{
 pub use handle::{Event, Gpu, RawMatrix, RawQueue, Shared};
 pub(crate) use handle::{kernel_source, sealed};
 pub use pinned::Pinned;
-pub(super) use render::Dialect;
+pub(super) use render::{Dialect, Tail};
 pub use runtime::Queue;

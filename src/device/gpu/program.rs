@@ -1,11 +1,13 @@
 //! A pass as flat data: a structure that names its kernel, and the values that go with it.
 
 use core::cell::Cell;
+use core::ops::Range;
 use std::vec::Vec;
 
 use super::Arg;
 use crate::element::{Element, Kind};
-use crate::node::{Step, Visitor};
+use crate::node::fold::Recipe;
+use crate::node::{Node, Step, Visitor};
 use crate::region::Region;
 use crate::shape::Sizes;
 use crate::volume::{Nest, Strides, Volume};
@@ -18,6 +20,23 @@ pub enum Instruction {
     /// Pushes the next scalar.
     Scalar(Kind),
     Step(Step),
+    /// Takes a value off the stack, for later use.
+    Bind,
+    /// Pushes the value that the instruction with that number took.
+    Variable(usize),
+    /// Ends a stage, whose terms are on the stack. It has two scalars: its start and its `ddof`.
+    Fold {
+        recipe: Recipe,
+        result: Kind,
+    },
+    /// Pushes the result of the stage with that number.
+    Stage(usize, Kind),
+}
+
+/// The instructions of a stage with its fold, or those that follow all stages.
+pub struct Part {
+    pub steps: Range<usize>,
+    pub fold: Option<(Recipe, Kind)>,
 }
 
 /// All that a kernel's source depends on, besides its variant.
@@ -38,6 +57,30 @@ impl Structure {
     pub fn of(kinds: &[Kind], batch: usize) -> Self {
         Self { kinds: kinds.into(), targets: 1, batch, ..Self::default() }
     }
+
+    pub fn all(&self) -> Range<usize> {
+        0..self.instructions.len()
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Part> {
+        let mut first = 0;
+        (0..=self.instructions.len()).filter_map(move |index| {
+            let fold = match self.instructions.get(index) {
+                Some(&Instruction::Fold { recipe, result }) => Some((recipe, result)),
+                Some(_) => return None,
+                None => None,
+            };
+            Some(Part { steps: core::mem::replace(&mut first, index + 1)..index, fold })
+        })
+    }
+
+    /// The matrices that some instructions read, in order and with repeats.
+    pub fn loads(&self, steps: Range<usize>) -> impl Iterator<Item = usize> {
+        self.instructions[steps].iter().filter_map(|instruction| match *instruction {
+            Instruction::Load(matrix) => Some(matrix),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Default)]
@@ -53,6 +96,10 @@ pub struct Program {
     pub scalars: Vec<Arg>,
     /// Room for the launch's arguments.
     pub args: Vec<Arg>,
+    /// Whether a column is the number of a stage in this program, and not memory.
+    pub fuses: bool,
+    /// The id of each variable in scope, and its instruction.
+    variables: Vec<(usize, usize)>,
 }
 
 impl Program {
@@ -71,7 +118,7 @@ impl Program {
     }
 
     fn reset(&mut self, targets: &[Volume]) {
-        let Self { structure, matrices, strides, deep, scalars, args } = self;
+        let Self { structure, matrices, strides, deep, scalars, args, fuses, variables } = self;
         structure.instructions.clear();
         structure.kinds.clear();
         structure.kinds.extend(targets.iter().map(|target| target.plane.kind));
@@ -83,6 +130,8 @@ impl Program {
         *deep = targets.first().filter(|first| first.is_deep()).map(Volume::sizes);
         scalars.clear();
         args.clear();
+        variables.clear();
+        *fuses = false;
     }
 
     /// Makes each matrix the first plane of a nest.
@@ -105,6 +154,25 @@ impl Visitor for Program {
             self.matrices.len() - 1
         });
         self.structure.instructions.push(Instruction::Load(index));
+    }
+
+    fn column<T: Element>(&mut self, volume: &Volume) {
+        if !self.fuses {
+            return self.source(volume);
+        }
+        self.structure.instructions.push(Instruction::Stage(volume.plane.offset as usize, T::KIND));
+    }
+
+    fn bind(&mut self, id: usize, _: Kind, body: &impl Node) {
+        self.variables.push((id, self.structure.instructions.len()));
+        self.structure.instructions.push(Instruction::Bind);
+        body.visit(self);
+        self.variables.pop();
+    }
+
+    fn variable(&mut self, id: usize, _: Kind) {
+        let bound = self.variables.iter().find(|bound| bound.0 == id).expect("the audit found it");
+        self.structure.instructions.push(Instruction::Variable(bound.1));
     }
 
     fn scalar<T: Element>(&mut self, value: T) {

@@ -6,7 +6,8 @@ use super::Stack;
 use crate::device::{Device, Primitives};
 use crate::element::Element;
 use crate::error::Result;
-use crate::node::{Cursor, Node, Readable, Visitor, sealed::Sealed};
+use crate::node::stage::{Place, Scope, Stager};
+use crate::node::{Cursor, Leaf, Node, Readable, Visitor, sealed::Sealed};
 use crate::shape::{Shape, converted};
 use crate::volume::Volume;
 
@@ -41,6 +42,7 @@ impl<T: Element, S: Shape> Sealed for Inline<T, S> {}
 
 impl<T: Element, S: Shape> Node for Inline<T, S> {
     type Elem = T;
+    type Staged<P: Place> = Leaf<'static, T, false>;
     const SOURCES: usize = 1;
     const COST: usize = size_of::<T>();
 
@@ -52,11 +54,19 @@ impl<T: Element, S: Shape> Node for Inline<T, S> {
     #[inline(always)]
     fn visit(&self, visitor: &mut impl Visitor) {
         visitor.source(&self.volume());
+        // Other elements may be at this address once it has moved on.
+        visitor.opaque();
     }
 
     #[inline(always)]
     unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> T {
         // SAFETY: this is the volume that `visit` gives.
         unsafe { cursor.source(&self.volume(), slot) }
+    }
+
+    #[inline(always)]
+    unsafe fn staged<P: Place>(&self, stager: &mut impl Stager, _: impl Scope) -> Self::Staged<P> {
+        // SAFETY: the caller keeps this node where it is for as long as the leaf is used.
+        unsafe { Leaf::new(stager.window().of(&self.volume())) }
     }
 }

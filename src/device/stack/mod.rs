@@ -2,6 +2,7 @@
 
 mod inline;
 mod product;
+mod staged;
 
 pub use inline::Inline;
 
@@ -9,7 +10,8 @@ use core::mem;
 
 use super::backend::{Backend, Device, Host, Primitives, Product};
 use super::host::{cumsum, host_primitives, softmax};
-use super::plain::{DeepAt, Line};
+use super::plain::{DeepAt, Line, mend_products};
+use super::staged::if_staged;
 use crate::element::op::Portable;
 use crate::element::{Element, Float, Number};
 use crate::error::{Result, refuse_lists};
@@ -106,10 +108,20 @@ impl Primitives for Stack {
         axes: Axes,
         target: &Volume,
     ) -> Result<()> {
+        if const { N::PARTS.stages > 0 } {
+            let staged =
+                if_staged!(N::PARTS, staged::reduce::<N, F, S> as unsafe fn(_, _, _, _) -> _);
+            // SAFETY: the caller's promise.
+            return unsafe { staged((node, fold), shape, axes, target) };
+        }
         for number in 0..target.len_as::<S>() {
             let line = Line { shape, axes, number };
             // SAFETY: the caller's promise.
             unsafe { line.place::<F::Out>(target).write(line.result(node, fold)) };
+        }
+        if const { N::FACTORS && F::DOUBTS } {
+            // SAFETY: the caller's promise, and the sums are there.
+            unsafe { mend_products::<N, F::Out, S>(node, shape, axes, target) };
         }
         Ok(())
     }
@@ -150,7 +162,11 @@ impl Primitives for Stack {
     unsafe fn run_pass<P: Pass, S: Shape>(&self, pass: &P, targets: &[Volume]) -> Result<()> {
         // SAFETY: the caller's promise, and only a dense pass is taken as one row.
         unsafe {
-            if is_dense::<P, S>(pass, targets) {
+            if const { P::PARTS.stages > 0 } {
+                return if_staged!(P::PARTS, staged::run_pass::<P> as unsafe fn(_, _) -> _)(
+                    pass, targets,
+                );
+            } else if is_dense::<P, S>(pass, targets) {
                 run_rows::<P, true>(pass, targets, (1, targets[0].len_as::<S>()));
             } else if const { S::RANK > 2 } {
                 run_deep(pass, targets);
@@ -238,7 +254,9 @@ impl<const DENSE: bool> Cursor for Position<'_, DENSE> {
 
     #[inline(always)]
     unsafe fn position(&self, volume: &Volume, _: usize) -> u64 {
-        (if DENSE { self.col } else { volume.plane.offset_of(self.row, self.col) as usize }) as u64
+        let plane = &volume.plane;
+        (if DENSE { plane.offset + self.col as isize } else { plane.offset_of(self.row, self.col) })
+            as usize as u64
     }
 
     #[inline(always)]

@@ -80,7 +80,7 @@ pub trait Reduction: Fold {
     fn recipe(&self) -> (Recipe, f32, usize);
 }
 
-pub trait Fold: Copy + Sync {
+pub trait Fold: Copy + Send + Sync {
     type In: Element;
     type Summary: Copy + Send + Sync;
     type Out: Element;

@@ -18,7 +18,7 @@ pub struct Moments<F, Out, S = Unscaled> {
     types: PhantomData<(F, Out, S)>,
 }
 
-pub trait Scale: Copy + Sync {
+pub trait Scale: Copy + Send + Sync {
     /// The direction in which values are scaled.
     const SIGN: i32;
     type Next: Scale;

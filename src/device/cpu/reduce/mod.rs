@@ -19,6 +19,7 @@ use crate::region::Region;
 use crate::shape::{Shape, Sizes};
 use crate::volume::{self, Axes, Nest, Strides};
 use folder::{Batch, Folder, Results, Typed};
+pub(super) use plan::rows_for_one_plan;
 use plan::{Planes, Room};
 
 /// The most elements in one run of a fold.

@@ -22,6 +22,8 @@ const BUFFER_BYTES: usize = 16 * BLOCK;
 const SMALL_BUFFER: usize = 4 * BLOCK;
 /// Rows shorter than this are too short for a vector loop each.
 const NARROW: usize = 32;
+/// This many narrow rows are worth turning into columns.
+const MANY: usize = 16;
 /// Rows of this length are worth a vector loop each. Narrow columns go abreast up to it.
 const WIDE: usize = 128;
 
@@ -171,11 +173,17 @@ enum Way {
     Columns { step: usize },
 }
 
+/// The fewest rows of that length, along memory, that are each folded as they would be among more.
+#[inline]
+pub fn rows_for_one_plan(cols: usize) -> usize {
+    if cols < NARROW { MANY } else { 1 }
+}
+
 /// Whether the plan for lines of this size, in dense rows, would be one batch as they lie.
 #[inline(always)]
 pub fn is_one_batch((rows, cols): (usize, usize), axis: Axis) -> bool {
     let small = (2..=NARROW).contains(&rows) && (2..=WIDE / 2).contains(&cols);
-    small && (axis == Axis::EachColumn || axis == Axis::EachRow && (cols >= NARROW || rows < 16))
+    small && (axis == Axis::EachColumn || axis == Axis::EachRow && (cols >= NARROW || rows < MANY))
 }
 
 #[derive(Clone, Copy)]
@@ -218,7 +226,7 @@ impl<'a> Plan<'a> {
                 (Way::MergedRows, 1)
             }
             Axis::All => (Way::Joined, 1),
-            Axis::EachRow if cols < NARROW && rows >= 16 && (cols > 4 || facts.depth > 4) => {
+            Axis::EachRow if cols < NARROW && rows >= MANY && (cols > 4 || facts.depth > 4) => {
                 (Way::RowsAsColumns, side_by_side.min(fitting(BLOCK, cols)))
             }
             // A row of several leaves is read in one run.

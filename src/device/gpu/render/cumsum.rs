@@ -37,7 +37,8 @@ fn define_running(library: &mut Library<'_>, kind: Kind) {
     let (w, widen, narrow) =
         (library.element(wide), library.cast(kind, wide), library.cast(wide, kind));
     let text = if wide.class() == Class::Float {
-        ranged(library, wide);
+        let (ranged, ..) = ranged(library, wide);
+        library.define("ranged", |_| ranged);
         format!(
             "typedef struct {{ {w} value, small; }} running;
 FN running of({w} a) {{ running r; r.value = r.small = a; return r; }}

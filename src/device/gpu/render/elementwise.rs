@@ -1,12 +1,13 @@
 //! The kernel of an element-wise statement.
 
+use core::ops::Range;
 use std::format;
 use std::string::String;
 
 use super::library::Library;
 use super::packs::{Packs, Value};
 use super::put;
-use crate::device::gpu::program::{Instruction, Structure};
+use crate::device::gpu::program::Structure;
 use crate::device::gpu::{Driver, planes};
 use crate::element::Kind;
 use crate::error::Result;
@@ -60,10 +61,10 @@ impl Packs<'_> {
         text + &self.scalar_parameters(structure) + &planes::parameters(structure)
     }
 
-    /// Reads the pack at `row` and `col` from each matrix that the program loads.
-    pub fn loads(&mut self, structure: &Structure, access: Access) -> String {
+    /// Reads the pack at `row` and `col` from each matrix that some steps load.
+    pub fn loads(&mut self, structure: &Structure, steps: Range<usize>, access: Access) -> String {
         let mut text = String::new();
-        let loaded = |index| structure.instructions.contains(&Instruction::Load(index));
+        let loaded = |index| structure.loads(steps.clone()).any(|matrix| matrix == index);
         for (index, &kind) in structure.kinds.iter().enumerate().filter(|&(index, _)| loaded(index))
         {
             let value = match access {
@@ -92,9 +93,14 @@ fn address(index: usize, access: Access, lane: usize) -> String {
 }
 
 /// Loads, computes and stores the pack at `row` and `col`.
-fn statement(packs: &mut Packs<'_>, structure: &Structure, access: Access) -> String {
-    let mut text = packs.loads(structure, access);
-    for (index, value) in packs.compute(structure, &mut text).iter().enumerate() {
+pub(super) fn statement(
+    packs: &mut Packs<'_>,
+    structure: &Structure,
+    steps: Range<usize>,
+    access: Access,
+) -> String {
+    let mut text = packs.loads(structure, steps.clone(), access);
+    for (index, value) in packs.compute(structure, steps, &mut text).iter().enumerate() {
         let result = Value { name: format!("r{index}"), kind: value.kind, uniform: false };
         put!(text, "        {} r{index} = {};", packs.pack(value.kind), packs.spread(value));
         if access == Access::Wide && packs.lanes > 1 {
@@ -163,14 +169,14 @@ pub fn elementwise(driver: &dyn Driver, structure: &Structure, variant: Variant)
         _ => "while",
     };
     put!(text, "      {opening} (col + {lanes} <= right) {{");
-    text += &statement(&mut packs, structure, access);
+    text += &statement(&mut packs, structure, structure.all(), access);
     put!(text, "        col += {lanes};\n      }}");
     if lanes > 1 {
         packs.lanes = 1;
         put!(
             text,
             "      NO_UNROLL for (; col < right; col++) {{\n{}      }}",
-            statement(&mut packs, structure, access)
+            statement(&mut packs, structure, structure.all(), access)
         );
     }
     packs.library.finish(&(text + "    }\n}\n"))

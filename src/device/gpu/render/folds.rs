@@ -14,8 +14,24 @@ use crate::node::fold::{Recipe, Summed};
 /// The size of the largest summary.
 pub const SUMMARY_BYTES: usize = 48;
 
-/// Defines a fold, and returns the type that `finish(summary, count, ddof)` gives.
-pub(super) fn define(library: &mut Library<'_>, recipe: Recipe) -> Kind {
+/// At most the size of this one's.
+pub(super) fn summary_bytes(recipe: Recipe) -> usize {
+    match recipe {
+        Recipe::Monoid { of, .. } => of.size(),
+        Recipe::Sum { of, .. } | Recipe::Norm { of } => 3 * of.size(),
+        Recipe::Product { of } | Recipe::Locate { of, .. } => 8 + of.size().max(8),
+        Recipe::Moments { of, .. } => 6 * of.size(),
+    }
+}
+
+/// The names that folds define.
+const OWN: &str = "summary nothing lift merge finish BIAS TWO_TO SHIFT NEUTRAL ZERO KEPT STEP larger_part \
+    is_finite moderate times shrunk grown both split near_one squares squared add_squares scaled gathered \
+    moments beats";
+
+/// Defines a fold, and returns the type that `finish(summary, count, ddof)` gives. Each of its names
+/// ends in `suffix`, so that a kernel can have several.
+pub(super) fn define(library: &mut Library<'_>, recipe: Recipe, suffix: &str) -> Kind {
     let (text, kind) = match recipe {
         Recipe::Monoid { merge, of } => (monoid(library, merge, of), of),
         Recipe::Sum { summed, of } => (sum(library, summed, of), of),
@@ -24,12 +40,18 @@ pub(super) fn define(library: &mut Library<'_>, recipe: Recipe) -> Kind {
         Recipe::Moments { root, of } => (moments(library, root, of), of),
         Recipe::Locate { better, of } => (locate(library, better, of), Kind::U64),
     };
-    library.define("summary", |_| text);
+    let is_apart = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    for piece in text.split_inclusive(is_apart).chain(["\n"]) {
+        let (word, rest) = piece.split_at(piece.trim_end_matches(is_apart).len());
+        let is_own = OWN.split_whitespace().any(|own| own == word);
+        library.text.extend([word, if is_own { suffix } else { "" }, rest]);
+    }
     kind
 }
 
-/// Defines what `element::range` has for a float or complex type, and names it and its part.
-pub(super) fn ranged(library: &mut Library<'_>, of: Kind) -> (&'static str, &'static str) {
+/// The definitions of what `element::range` has for a float or complex type, and the names of that
+/// type and of its part.
+pub(super) fn ranged(library: &mut Library<'_>, of: Kind) -> (String, &'static str, &'static str) {
     let (t, r) = (library.element(of), library.element(of.part()));
     let (scale, whole) = (library.operation(ops::Scale::SPEC, of, of), library.cast(of.part(), of));
     let (size, moderate, neutral) = match of.class() {
@@ -41,9 +63,8 @@ pub(super) fn ranged(library: &mut Library<'_>, of: Kind) -> (&'static str, &'st
         _ => ("fabs(a)", "KEPT(a)".into(), format!("({t})-0.0f")),
     };
     let shift = SHIFT[usize::from(of.part() == Kind::F64)];
-    library.define("ranged", |_| {
-        format!(
-            "#define BIAS BIAS_{r}
+    let text = format!(
+        "#define BIAS BIAS_{r}
 #define TWO_TO two_to_{r}
 #define SHIFT {shift}
 #define NEUTRAL {neutral}
@@ -55,9 +76,8 @@ FN {t} moderate({t} a) {{ return {moderate}; }}
 FN {t} times({t} a, {r} factor) {{ return {scale}(a, {whole}(factor)); }}
 FN {t} shrunk({t} a) {{ return times(a, TWO_TO(-SHIFT)); }}
 FN {t} grown({t} a) {{ return times(a, TWO_TO(SHIFT)); }}"
-        )
-    });
-    (t, r)
+    );
+    (text, t, r)
 }
 
 fn monoid(library: &mut Library<'_>, merge: &Spec, of: Kind) -> String {
@@ -74,7 +94,7 @@ fn monoid(library: &mut Library<'_>, merge: &Spec, of: Kind) -> String {
 
 /// For [`Summed::Products`], `lift` takes the two factors.
 fn sum(library: &mut Library<'_>, summed: Summed, of: Kind) -> String {
-    let (t, _) = ranged(library, of);
+    let (ranged, t, _) = ranged(library, of);
     let [add, sub, mul] = [ops::Add::SPEC, ops::Sub::SPEC, ops::Mul::SPEC]
         .map(|spec| library.operation(spec, of, of));
     let lift = match summed {
@@ -88,7 +108,8 @@ fn sum(library: &mut Library<'_>, summed: Summed, of: Kind) -> String {
     };
     let share = if summed == Summed::Mean { format!(" / ({t})count") } else { String::new() };
     format!(
-        "typedef struct {{ {t} moderate, large, lost; }} summary;
+        "{ranged}
+typedef struct {{ {t} moderate, large, lost; }} summary;
 FN summary both({t} a, {t} b) {{ summary s; s.moderate = a; s.large = b; s.lost = NEUTRAL; return s; }}
 #define nothing(start) both(NEUTRAL, NEUTRAL)
 FN summary split({t} a) {{
@@ -112,10 +133,11 @@ FN {t} finish(summary s, i64 count, i64 ddof) {{
 }
 
 fn product(library: &mut Library<'_>, of: Kind) -> String {
-    let (t, _) = ranged(library, of);
+    let (ranged, t, _) = ranged(library, of);
     let (mul, whole) = (library.operation(ops::Mul::SPEC, of, of), library.cast(of.part(), of));
     format!(
-        "typedef struct {{ i64 steps; {t} value; }} summary;
+        "{ranged}
+typedef struct {{ i64 steps; {t} value; }} summary;
 #define STEP(sign) TWO_TO((sign) * (BIAS / 4))
 FN summary near_one({t} a, i64 steps) {{
     for (; larger_part(a) > STEP(1) && is_finite(a); steps++) a = times(a, STEP(-1));
@@ -135,11 +157,12 @@ FN {t} finish(summary s, i64 count, i64 ddof) {{
 /// Defines sums of squares at three scales. `gathered` joins them in `sum`, at a scale where that
 /// can still be divided by a count, and its root is to be multiplied by `factor`.
 fn squares(library: &mut Library<'_>, of: Kind) -> String {
-    let (t, r) = ranged(library, of);
+    let (ranged, t, r) = ranged(library, of);
     let (square, real) =
         (library.operation(ops::NormSqr::SPEC, of, of), library.cast(of, of.part()));
     format!(
-        "typedef struct {{ {r} tiny, moderate, large; }} squares;
+        "{ranged}
+typedef struct {{ {r} tiny, moderate, large; }} squares;
 FN squares squared({t} a, {r} weight) {{
     squares s; s.tiny = s.moderate = s.large = -0.0f;
     if (larger_part(a) < TWO_TO(1 - BIAS / 2)) s.tiny = {real}({square}(grown(a))) * weight;

@@ -1,5 +1,6 @@
 //! The kernels that work along lines. A team of `width` work-items shares each line.
 
+use core::ops::Range;
 use std::format;
 use std::string::String;
 use std::vec::Vec;
@@ -20,11 +21,11 @@ pub const LINE_GROUP: usize = 256;
 /// How many elements a work-item merges one after another before it starts a new summary.
 pub const RUN: usize = 32;
 
-const SIZES: &str = "i64 lines, i64 len, i64 width, i64 together";
+pub(super) const SIZES: &str = "i64 lines, i64 len, i64 width, i64 together";
 
 /// Finds this work-item's `line`, which is a `row` of its plane, its `member` number in the team, and
 /// the `gap` between members.
-fn team(structure: &Structure, group: &str) -> String {
+pub(super) fn team(structure: &Structure, group: &str) -> String {
     format!(
         "    i32 teams = SIZE_X / (i32)width, gap = together ? 1 : teams;
     i32 member = together ? ITEM_X % (i32)width : ITEM_X / teams;
@@ -38,7 +39,7 @@ fn team(structure: &Structure, group: &str) -> String {
 ///
 /// It goes through the local array `{value}s`. Each value has its own, because PoCL 7 reads one
 /// again after it has been reused.
-fn across_team(value: &str, merge: &str) -> String {
+pub(super) fn across_team(value: &str, merge: &str) -> String {
     format!(
         "    {value}s[ITEM_X] = {value};
     for (i32 reach = (i32)width / 2; reach > 0; reach /= 2) {{
@@ -50,6 +51,21 @@ fn across_team(value: &str, merge: &str) -> String {
     )
 }
 
+/// The lines that compute the terms at `row` and `col`, and the arguments that they give `lift`.
+pub(super) fn lifted(
+    packs: &mut Packs<'_>,
+    structure: &Structure,
+    mut steps: Range<usize>,
+    recipe: Recipe,
+) -> (String, String) {
+    let mut element = packs.loads(structure, steps.clone(), Access::Strided);
+    if let Recipe::Sum { summed: Summed::Products, .. } = recipe {
+        steps.end -= 1;
+    }
+    let values = packs.compute(structure, steps, &mut element).into_iter().map(|value| value.name);
+    (element, values.collect::<Vec<_>>().join(", "))
+}
+
 /// One launch folds a chunk of each line: of the expression, or of an earlier launch's summaries
 /// if `earlier` is not negative. A line of one chunk is finished.
 ///
@@ -57,15 +73,10 @@ fn across_team(value: &str, merge: &str) -> String {
 /// columns of what the user's indices count. With folded axes, it goes on in the next plane instead.
 pub fn reduce(driver: &dyn Driver, structure: &Structure, recipe: Recipe) -> Result<String> {
     let mut packs = Packs { library: Library::new(driver), lanes: 1 };
-    let finished = folds::define(&mut packs.library, recipe);
+    let finished = folds::define(&mut packs.library, recipe, "");
     let store = packs.library.cast(finished, structure.kinds[0]);
     let parameters = packs.parameters(structure, Access::Strided);
-    let (mut element, mut operands) = (packs.loads(structure, Access::Strided), structure.clone());
-    if let Recipe::Sum { summed: Summed::Products, .. } = recipe {
-        operands.instructions.pop();
-    }
-    let values = packs.compute(&operands, &mut element).into_iter().map(|value| value.name);
-    let values = values.collect::<Vec<_>>().join(", ");
+    let (element, values) = lifted(&mut packs, structure, structure.all(), recipe);
     let (team, across_team) = (team(structure, "GROUP_X / chunks"), across_team("total", "merge"));
     let (firsts, onward) = match structure.folded {
         0 => (String::new(), "row += col / wrap; col %= wrap;".into()),
@@ -107,13 +118,25 @@ pub fn reduce(driver: &dyn Driver, structure: &Structure, recipe: Recipe) -> Res
     ))
 }
 
-/// From matrix 1, which may be matrix 0, as `host::softmax` does it. Runs of terms merge as a balanced tree, like a binary
-/// counter.
+/// From matrix 1, which may be matrix 0.
 pub fn softmax(driver: &dyn Driver, log: bool, kind: Kind, batch: usize) -> Result<String> {
     let mut packs = Packs { library: Library::new(driver), lanes: 1 };
     let structure = Structure::of(&[kind; 2], batch);
     let parameters = packs.parameters(&structure, Access::Strided).replace(" RESTRICT", "");
-    let (library, wide) = (&mut packs.library, kind.wide());
+    let (locals, steps) = softmax_steps(&mut packs.library, log, kind, 1);
+    let team = team(&structure, "GROUP_X");
+    packs.library.finish(&format!("KERNEL run({SIZES}{parameters}) {{\n{locals}{team}{steps}}}\n"))
+}
+
+/// The local arrays and the lines of a softmax from matrix `from` into matrix 0, as `host::softmax`
+/// does it. Runs of terms merge as a balanced tree, like a binary counter.
+pub(super) fn softmax_steps(
+    library: &mut Library<'_>,
+    log: bool,
+    kind: Kind,
+    from: usize,
+) -> (String, String) {
+    let wide = kind.wide();
     let (w, widen, narrow) =
         (library.element(wide), library.cast(kind, wide), library.cast(wide, kind));
     let maximum = library.operation(ops::Maximum::SPEC, wide, wide);
@@ -129,15 +152,14 @@ pub fn softmax(driver: &dyn Driver, log: bool, kind: Kind, batch: usize) -> Resu
     } else {
         ("part += exp(SHIFTED(k));", String::new(), "exp(SHIFTED(k)) / total")
     };
-    let team = team(&structure, "GROUP_X");
-    packs.library.finish(&format!(
-        "#define AT(k) p1[offset1 + row * down1 + (k) * across1]
+    let locals = format!(
+        "    LOCAL {w} tops[{LINE_GROUP}], totals[{LINE_GROUP}];\n    LOCAL i64 ties[{LINE_GROUP}];\n"
+    );
+    let steps = format!(
+        "#define AT(k) p{from}[offset{from} + row * down{from} + (k) * across{from}]
 #define SHIFTED(k) ({widen}(AT(k)) - top)
 #define PLUS(a, b) (a + b)
-KERNEL run({SIZES}{parameters}) {{
-    LOCAL {w} tops[{LINE_GROUP}], totals[{LINE_GROUP}];
-    LOCAL i64 ties[{LINE_GROUP}];
-{team}    {w} top = -INF_{w}, total = 0, levels[48];
+    {w} top = -INF_{w}, total = 0, levels[48];
     i64 tie = 0;
     for (i64 k = member; k < end; k += width) top = {maximum}(top, {widen}(AT(k)));
 {top}    for (i64 k = member, runs = 0; k < end;) {{
@@ -149,9 +171,9 @@ KERNEL run({SIZES}{parameters}) {{
         for (runs++, level++; runs >> level; level++) if (runs >> level & 1) part = levels[level] + part;
         total = part;
     }}
-{total}{logarithm}    for (i64 k = member; k < end; k += width) p0[offset0 + row * down0 + k * across0] = {narrow}({result});
-}}\n"
-    ))
+{total}{logarithm}    for (i64 k = member; k < end; k += width) p0[offset0 + row * down0 + k * across0] = {narrow}({result});\n"
+    );
+    (locals, steps)
 }
 
 /// Matrix 2 has each line's index, and whether a scatter writes it.

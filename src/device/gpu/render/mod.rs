@@ -10,6 +10,7 @@ mod library;
 mod lines;
 mod packs;
 mod product;
+mod rows;
 
 pub use cumsum::{RUNNING_BYTES, Stage, cumsum};
 pub use elementwise::{Access, TILE, Variant, elementwise};
@@ -17,6 +18,7 @@ pub use folds::SUMMARY_BYTES;
 pub use lines::{LINE_GROUP, RUN, move_rows, reduce, softmax};
 pub use packs::calls_vector_functions;
 pub use product::{Blocking, product};
+pub use rows::{Tail, local_bytes, rows};
 
 use crate::element::{Class, Kind};
 

@@ -1,5 +1,7 @@
 //! Several elements of one row as one C value, so that they move in one wide access.
 
+use core::ops::Range;
+use std::collections::HashMap;
 use std::string::String;
 use std::vec::Vec;
 use std::{format, vec};
@@ -124,6 +126,8 @@ impl Packs<'_> {
                     Class::Complex => format!(",\n    {part} s{index}_re, {part} s{index}_im"),
                     _ => format!(",\n    {part} s{index}"),
                 };
+            } else if let Instruction::Fold { .. } = instruction {
+                text += &format!(",\n    f32 start{index}, i64 ddof{index}");
             }
         }
         text
@@ -140,12 +144,26 @@ impl Packs<'_> {
         Value { name, kind, uniform: true }
     }
 
-    /// Prints the program's steps, given each matrix's elements as `m0`, `m1` and so on, and
+    /// Prints some steps, given each matrix's elements as `m0`, `m1` and so on, and
     /// returns what is left on the stack.
-    pub fn compute(&mut self, structure: &Structure, text: &mut String) -> Vec<Value> {
-        let mut stack = vec![];
-        for (index, instruction) in structure.instructions.iter().enumerate() {
-            let value = match *instruction {
+    pub fn compute(
+        &mut self,
+        structure: &Structure,
+        steps: Range<usize>,
+        text: &mut String,
+    ) -> Vec<Value> {
+        let (mut stack, mut variables) = (vec![], HashMap::new());
+        for index in steps {
+            let value = match structure.instructions[index] {
+                Instruction::Bind => {
+                    variables.insert(index, stack.pop().expect("it follows its value"));
+                    continue;
+                }
+                Instruction::Variable(bound) => Value::clone(&variables[&bound]),
+                Instruction::Stage(stage, kind) => {
+                    Value { name: format!("stage{stage}"), kind, uniform: true }
+                }
+                Instruction::Fold { .. } => unreachable!("it lies between two parts"),
                 Instruction::Load(matrix) => Value {
                     name: format!("m{matrix}"),
                     kind: structure.kinds[matrix].value(),

@@ -1,0 +1,197 @@
+//! Statements that go along their rows several times, in bands that stay in cache meanwhile.
+//!
+//! A band is folded by the same plan as the whole would be, and so to the same bits. Where that
+//! plan would depend on the number of rows, each stage takes all rows at once.
+
+use core::mem::MaybeUninit;
+
+use super::simd::SimdLevel;
+use super::{Cpu, reduce, threads};
+use crate::device::Primitives;
+use crate::device::staged::{Eager, Scratch};
+use crate::element::Float;
+use crate::error::{Result, or_panic};
+use crate::node::stage::{Band, Window};
+use crate::node::{MAX_STAGES, Node, Parts, Pass, Reduction, for_each_source};
+use crate::shape::{MAX_RANK, Shape, Sizes, converted, padded, reserve};
+use crate::volume::{Axes, Batch, Loop, Loops, Nest, Strides, Volume};
+
+/// About how many elements a band has: few enough for its operands to stay in cache, and enough to
+/// pay for planning each stage.
+const ELEMENTS: usize = 8 << 10;
+/// The words of scratch on the call stack.
+const WORDS: usize = 2 << 10;
+/// The most operands with different strides that are cut into bands.
+const LAYOUTS: usize = 16;
+
+const LAST: usize = MAX_RANK - 1;
+
+/// The bytes that a tree's stages need at most for each row.
+fn row_bytes(parts: Parts) -> usize {
+    parts.stage_bytes.min(MAX_STAGES * size_of::<u128>())
+}
+
+/// Lends `work` scratch for the stages of that many rows.
+#[inline(never)]
+fn with_scratch(
+    parts: Parts,
+    rows: usize,
+    work: &mut dyn FnMut(&mut [MaybeUninit<u128>]) -> Result<()>,
+) -> Result<()> {
+    // Each stage starts on a word of its own.
+    match rows.saturating_mul(row_bytes(parts)) / size_of::<u128>() + MAX_STAGES {
+        ..=WORDS => work(&mut [const { MaybeUninit::uninit() }; WORDS]),
+        words => work(reserve::<u128>((words, 1), 0)?.spare_capacity_mut()),
+    }
+}
+
+/// The different strides of a statement's operands.
+struct Layouts {
+    sizes: Sizes,
+    strides: [Strides; LAYOUTS],
+    count: usize,
+    /// Whether each has its rows along memory, and there was room for all.
+    suit: bool,
+}
+
+impl Layouts {
+    #[inline]
+    fn of(pass: &impl Pass, targets: &[Volume], sizes: Sizes) -> Self {
+        let mut all = Self { sizes, strides: [[0; MAX_RANK]; LAYOUTS], count: 0, suit: true };
+        targets.iter().for_each(|target| all.add(target));
+        for_each_source(pass, |source| all.add(source));
+        all
+    }
+
+    fn add(&mut self, volume: &Volume) {
+        let strides = volume.steps();
+        if self.strides[..self.count].contains(&strides) {
+            return;
+        }
+        let is_nearer =
+            |&step: &isize| step != 0 && step.unsigned_abs() < strides[LAST].unsigned_abs();
+        self.suit &= self.count < LAYOUTS && !strides[..LAST].iter().any(is_nearer);
+        if self.suit {
+            self.strides[self.count] = strides;
+            self.count += 1;
+        }
+    }
+
+    /// Calls `work` on each band, with room for its stages, or else returns `false`.
+    fn in_bands(
+        &self,
+        parts: Parts,
+        cost: usize,
+        work: &(dyn Fn(Band, Scratch<'_>) + Sync),
+    ) -> bool {
+        let (sizes, cols) = (self.sizes, self.sizes[LAST]);
+        let (rows, planes) = if sizes[..LAST - 1] == [1; LAST - 1] {
+            (Loop { size: sizes[LAST - 1], slot: LAST - 1 }, Loops::NONE)
+        } else if self.suit {
+            let nest = Nest::of_lines(sizes, Axes::LAST, &self.strides[..self.count], true);
+            (nest.rows, nest.batch)
+        } else {
+            return false;
+        };
+        let least = reduce::rows_for_one_plan(cols);
+        if !self.suit || least > 1 && !planes.is_empty() {
+            return false;
+        }
+        // A plane's last band takes what is left over, so it may be nearly twice as high.
+        let room = (WORDS - MAX_STAGES) * size_of::<u128>() / (2 * row_bytes(parts).max(1));
+        let height = (ELEMENTS / cols).min(room).max(least);
+        let each = (rows.size / height).max(1);
+        let (count, level) = (each * planes.count(), SimdLevel::current());
+        let run = |numbers: core::ops::Range<usize>| {
+            or_panic(with_scratch(parts, (2 * height).min(rows.size), &mut |scratch| {
+                for number in numbers.clone() {
+                    let (mut first, index) = (planes.index(number / each), number % each);
+                    first[rows.slot] = index * height;
+                    let left = rows.size - index * height;
+                    let taken = if index + 1 < each { height } else { left };
+                    work(Band { first, slot: rows.slot, rows: taken }, Scratch(scratch));
+                }
+                Ok(())
+            }));
+        };
+        let all = (rows.size * planes.count() * cols).saturating_mul(cost);
+        if super::planes::go_whole(count, all / count) && count > 1 {
+            threads::share(count, 1, all, &|numbers| {
+                level.limit(|| threads::alone(|| run(numbers)))
+            });
+        } else {
+            run(0..count);
+        }
+        true
+    }
+}
+
+#[inline]
+fn in_band(
+    band: Band,
+    scratch: Scratch<'_>,
+    sizes: Sizes,
+) -> Eager<'_, Cpu, Scratch<'_>, (usize, usize)> {
+    Eager::new(&Cpu, scratch, (band.rows, sizes[LAST]), Some(band))
+}
+
+/// # Safety
+/// As for `Primitives::run_pass`.
+pub(super) unsafe fn run_pass<P: Pass, S: Shape>(pass: &P, targets: &[Volume]) -> Result<()> {
+    let (shape, sizes) = (targets[0].shape::<S>(), targets[0].sizes());
+    // SAFETY: the caller's promise, and each band is given to one call. A host's passes never fail.
+    let each = |band, scratch: Scratch<'_>| unsafe {
+        or_panic(in_band(band, scratch, sizes).run_pass(pass, targets));
+    };
+    if targets[0].is_empty() || Layouts::of(pass, targets, sizes).in_bands(P::PARTS, P::COST, &each)
+    {
+        return Ok(());
+    }
+    // SAFETY: the caller's promise.
+    with_scratch(P::PARTS, shape.dims().0, &mut |scratch| unsafe {
+        Eager::<_, _, S>::new(&Cpu, Scratch(scratch), shape, None).run_pass(pass, targets)
+    })
+}
+
+/// # Safety
+/// As for `Primitives::reduce`.
+pub(super) unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>, S: Shape>(
+    terms: (&N, &F),
+    shape: S,
+    axes: Axes,
+    target: &Volume,
+) -> Result<()> {
+    let sizes = padded(shape);
+    // SAFETY: as in `run_pass`.
+    let each = |band, scratch: Scratch<'_>| unsafe {
+        or_panic(in_band(band, scratch, sizes).reduce(terms, axes, target));
+    };
+    if axes == Axes::LAST
+        && Layouts::of(&(*terms.0, ()), &[*target], sizes).in_bands(N::PARTS, N::COST, &each)
+    {
+        return Ok(());
+    }
+    // SAFETY: the caller's promise.
+    with_scratch(N::PARTS, shape.dims().0, &mut |scratch| unsafe {
+        let whole = converted::<S, S::Dynamic>(shape);
+        Eager::<_, _, S::Dynamic>::new(&Cpu, Scratch(scratch), whole, None)
+            .reduce(terms, axes, target)
+    })
+}
+
+/// # Safety
+/// As for `Primitives::softmax_of`, along the last axis.
+#[inline]
+pub(super) unsafe fn softmax<N: Node<Elem: Float>, const LOG: bool>(
+    node: &N,
+    target: &Volume,
+) -> bool {
+    let (pass, targets, sizes) = (&(*node, ()), &[*target], target.sizes());
+    let cost = N::COST + <N::Elem as crate::element::Repr>::KIND.cost(40);
+    // SAFETY: as in `run_pass`; the pass fills the lines.
+    Layouts::of(pass, targets, sizes).in_bands(N::PARTS, cost, &|band, scratch| unsafe {
+        let lines = Window::new(Some(band)).of(target).plane;
+        or_panic(in_band(band, scratch, sizes).run_pass(pass, targets));
+        or_panic(Cpu.softmax::<N::Elem, LOG>(lines, lines, &Batch::ONE));
+    })
+}

@@ -1,0 +1,184 @@
+//! Statements with stages. One kernel gives a team to each row, which folds it and then uses it.
+//! Where that would merge in another order than a reduction does, each stage is a launch of its own.
+//!
+//! The unsafe functions here ask what the primitives of the same names ask.
+
+use std::string::String;
+
+use super::buffer::{Buffer, matrix_args, uses};
+use super::lines::{Teams, lie_along};
+use super::program::{Instruction, Program};
+use super::render::{self, RUN, Tail};
+use super::runtime::Queue;
+use super::{Arg, Gpu, planes};
+use crate::device::staged::{Eager, Room};
+use crate::element::{Kind, Repr};
+use crate::error::Result;
+use crate::node::stage::{Key, Stager, Window};
+use crate::node::{MAX_STAGES, Node, Pass, Reduction};
+use crate::region::Region;
+use crate::shape::{MAX_RANK, Shape, Sizes, converted};
+use crate::volume::{Axes, Batch, Nest, Volume};
+
+/// The local memory that OpenCL promises, less what a softmax takes.
+const LOCAL_BYTES: usize = 26 << 10;
+
+/// Notes stages in a program. A column's offset is the number of its stage.
+struct Notes<'a> {
+    program: &'a mut Program,
+    window: Window,
+    keys: [Option<(Key, Kind)>; MAX_STAGES],
+}
+
+/// Lowers a pass and its stages.
+unsafe fn lower(pass: &impl Pass, program: &mut Program) {
+    program.fuses = true;
+    let mut notes = Notes { program, window: Window::new(None), keys: [None; MAX_STAGES] };
+    // SAFETY: the pass is checked, and what is left of it is only visited.
+    unsafe { pass.staged(&mut notes) }.visit(program);
+}
+
+fn column(stage: usize, kind: Kind) -> Volume {
+    let nothing = Region::dense(core::ptr::null::<u8>(), (0, 0));
+    Volume::flat(Region { offset: stage as isize, kind, ..nothing })
+}
+
+impl Stager for Notes<'_> {
+    fn window(&mut self) -> &mut Window {
+        &mut self.window
+    }
+
+    fn known(&self, key: Key, kind: Kind) -> Option<Volume> {
+        Some(column(self.keys.iter().position(|&known| known == Some((key, kind)))?, kind))
+    }
+
+    unsafe fn fold<N: Node, F: Reduction>(&mut self, key: Key, terms: &N, fold: &F) -> Volume {
+        let (stage, result) = (self.keys.iter().flatten().count(), F::Out::KIND);
+        let (recipe, start, ddof) = fold.recipe();
+        terms.visit(self.program);
+        self.program.structure.instructions.push(Instruction::Fold { recipe, result });
+        self.program.scalars.extend([Arg::of(&start.to_ne_bytes()), Arg::index(ddof as isize)]);
+        self.keys[stage] = Some((key, result));
+        column(stage, result)
+    }
+}
+
+/// A buffer for each stage.
+struct Buffers<'a>(&'a Queue, [Option<Buffer>; MAX_STAGES]);
+
+impl Room for Buffers<'_> {
+    fn column(&mut self, kind: Kind, rows: usize) -> Result<*mut u8> {
+        let free =
+            self.1.iter_mut().find(|buffer| buffer.is_none()).expect("the audit counted them");
+        Ok(free.insert(Buffer::new(self.0, kind, (rows, 1))?).region(kind, (rows, 1)).base)
+    }
+}
+
+fn one_by_one<D: Gpu, S: Shape>(gpu: &D, shape: S) -> Eager<'_, D, Buffers<'_>, S> {
+    Eager::new(gpu, Buffers(gpu.shared_queue(), [const { None }; MAX_STAGES]), shape, None)
+}
+
+pub unsafe fn run_pass<D: Gpu, P: Pass, S: Shape>(
+    gpu: &D,
+    pass: &P,
+    targets: &[Volume],
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if targets[0].is_empty()
+            || fuse(gpu.shared_queue(), pass, targets, Axes::LAST, Tail::Store)?
+        {
+            return Ok(());
+        }
+        one_by_one(gpu, targets[0].shape::<S>()).run_pass(pass, targets)
+    }
+}
+
+pub unsafe fn reduce<D: Gpu, N: Node, F: Reduction<In = N::Elem>, S: Shape>(
+    gpu: &D,
+    terms: (&N, &F),
+    shape: S,
+    axes: Axes,
+    target: &Volume,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { one_by_one(gpu, converted::<S, S::Dynamic>(shape)).reduce(terms, axes, target) }
+}
+
+/// The source of the one kernel of a checked pass.
+pub(super) fn source(queue: &Queue, pass: &impl Pass, program: &mut Program) -> Result<String> {
+    // SAFETY: the caller has checked it.
+    unsafe { lower(pass, program) };
+    render::rows(queue.driver(), &program.structure, Tail::Store)
+}
+
+/// Runs a pass that is not empty as one launch, or else returns `false`. Its stages go along the last
+/// axis, and its tail along `axes`.
+pub unsafe fn fuse<P: Pass>(
+    queue: &Queue,
+    pass: &P,
+    targets: &[Volume],
+    axes: Axes,
+    tail: Tail,
+) -> Result<bool> {
+    if P::PARTS.stages > 0 && axes != Axes::LAST {
+        return Ok(false);
+    }
+    // SAFETY: the caller's promise.
+    Program::with(targets, |program| unsafe {
+        lower(pass, program);
+        launch(queue, program, targets[0].sizes(), axes, tail)
+    })
+}
+
+unsafe fn launch(
+    queue: &Queue,
+    program: &mut Program,
+    sizes: Sizes,
+    axes: Axes,
+    tail: Tail,
+) -> Result<bool> {
+    let nest = Nest::of_lines(sizes, axes, &program.strides, true);
+    if !nest.folded.is_empty() || render::local_bytes(&program.structure) > LOCAL_BYTES {
+        return Ok(false);
+    }
+    program.become_plane(&nest);
+    let Program { structure, matrices, strides, scalars, args, .. } = program;
+    let (lines, len) = (axes.others().count(sizes), nest.cols.size);
+
+    // The five numbers of the launch shape come first.
+    args.resize(5, Arg::index(0));
+    // SAFETY: the caller's promise, for regions that are not empty.
+    matrices.iter().for_each(|matrix| unsafe { matrix_args(matrix, true, args) });
+    args.extend_from_slice(scalars);
+    let batch = Batch { loops: nest.batch, operands: strides };
+    planes::batch_args(nest.rows.size, &batch, matrices.len(), args);
+    if queue.check_arguments(args).is_err() {
+        return Ok(false);
+    }
+    let kernel = queue.kernel_of(structure, tail, render::rows)?;
+
+    // Each part must get the teams that it would have by itself.
+    let teams_of = |slot, sources: &mut dyn Iterator<Item = usize>| {
+        let together = lie_along(sizes, (axes, slot), sources.map(|index| &strides[index]));
+        Teams::new(queue, &kernel, lines, len, together)
+    };
+    let stages = structure.parts().filter(|part| part.fold.is_some());
+    let mut all = stages
+        .map(|part| teams_of(MAX_RANK - 1, &mut structure.loads(part.steps)))
+        .chain((tail != Tail::Store).then(|| teams_of(nest.cols.slot, &mut (0..1))));
+    let teams = all.next().expect("there is a stage or a softmax");
+    let most = if teams.group == 1 { RUN } else { 1 };
+    if all.any(|other| other.width != teams.width)
+        || structure.parts().count() > 1 && teams.chunks(len) > most
+    {
+        return Ok(false);
+    }
+    args[..4].copy_from_slice(&teams.args(lines, len));
+    args[4] = Arg::index(teams.rounds() as isize);
+    // SAFETY: as above. The kernel was printed for these arguments, and visits only the regions.
+    unsafe {
+        queue.launch(&kernel, teams.grid(lines, 1), args, uses(matrices, structure.targets))?
+    };
+    Ok(true)
+}

@@ -1,0 +1,149 @@
+//! Statements with stages, one row at a time, so that each stage needs room for one result.
+
+use core::mem::MaybeUninit;
+
+use super::Stack;
+use crate::device::Primitives;
+use crate::device::plain::At;
+use crate::device::staged::{Eager, Room, Scratch};
+use crate::element::Kind;
+use crate::error::Result;
+use crate::node::stage::{Band, Inside, Place, Scope, Stager};
+use crate::node::{Cursor, MAX_STAGES, Node, Pass, Readable, Reduction, Visitor, sealed::Sealed};
+use crate::region::Region;
+use crate::shape::{MAX_RANK, Shape, Sizes, padded};
+use crate::volume::{Axes, Volume, unravel};
+
+/// Room for this many stages is enough for most statements, and spares their call stack.
+const FEW: usize = 4;
+
+type OfRow<'a, R, const N: usize = MAX_STAGES> = Eager<'a, Stack, R, (usize, usize), N>;
+
+/// The stager of one row, counted through all axes but the last.
+#[inline]
+fn at_row<'a, R: Room, const N: usize>(room: R, sizes: Sizes, row: usize) -> OfRow<'a, R, N> {
+    let first = unravel(row, Axes::LEADING.keep(sizes, 1));
+    Eager::new(&Stack, room, (1, sizes[MAX_RANK - 1]), Some(Band { first, slot: 0, rows: 1 }))
+}
+
+/// # Safety
+/// As for `Primitives::run_pass`.
+#[inline]
+pub(super) unsafe fn run_pass<P: Pass>(pass: &P, targets: &[Volume]) -> Result<()> {
+    #[inline]
+    unsafe fn run<P: Pass, const N: usize>(pass: &P, targets: &[Volume]) -> Result<()> {
+        let mut room = [MaybeUninit::uninit(); N];
+        for row in 0..if targets[0].is_empty() { 0 } else { targets[0].dims().0 } {
+            let mut stager = at_row::<_, N>(Scratch(&mut room), targets[0].sizes(), row);
+            // SAFETY: the promise of `run_pass`, and the destinations have this row.
+            unsafe { stager.run_pass(pass, targets)? };
+        }
+        Ok(())
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        if const { P::PARTS.stages <= FEW } {
+            run::<P, FEW>(pass, targets)
+        } else {
+            run::<P, MAX_STAGES>(pass, targets)
+        }
+    }
+}
+
+/// # Safety
+/// As for `Primitives::reduce`.
+#[inline]
+pub(super) unsafe fn reduce<N: Node, F: Reduction<In = N::Elem>, S: Shape>(
+    (node, fold): (&N, &F),
+    shape: S,
+    axes: Axes,
+    target: &Volume,
+) -> Result<()> {
+    let dense =
+        Region { kind: Kind::Position, ..Region::dense(core::ptr::null::<u8>(), shape.dims()) };
+    let mut room = [MaybeUninit::uninit(); MAX_STAGES];
+    let mut latest = Latest { room: &raw mut room, row: None };
+    let positions = Volume::dense(dense, shape);
+    let terms = Revisited { node, sizes: padded(shape), positions, latest: &raw mut latest };
+    // SAFETY: the caller's promise.
+    unsafe { Stack.reduce(&terms, shape, fold, axes, target) }
+}
+
+/// The row that was last asked for, and its stages.
+struct Latest<'a> {
+    room: *mut [MaybeUninit<u128>; MAX_STAGES],
+    row: Option<(usize, OfRow<'a, Scratch<'a>>)>,
+}
+
+/// A tree that runs its stages whenever it is asked for an element of another row than the last.
+#[derive(Clone, Copy)]
+struct Revisited<'a, N> {
+    node: &'a N,
+    sizes: Sizes,
+    /// The number of each element, in row-major order.
+    positions: Volume,
+    latest: *mut Latest<'a>,
+}
+
+// SAFETY: only `reduce` makes one, and `Stack` uses no other thread.
+unsafe impl<N> Send for Revisited<'_, N> {}
+// SAFETY: as for `Send`.
+unsafe impl<N> Sync for Revisited<'_, N> {}
+
+impl<N: Node> Revisited<'_, N> {
+    /// The row under the cursor as a tree with no stage, and the place in that.
+    ///
+    /// # Safety
+    /// As for [`Node::at`]. The tree is used only until the next call.
+    #[inline]
+    unsafe fn row(&self, cursor: &impl Cursor) -> (N::Staged<Inside>, At) {
+        // SAFETY: the caller's promise. Nothing else uses the latest row, nor its room.
+        unsafe {
+            let (number, latest) = (cursor.position(&self.positions, 0), &mut *self.latest);
+            let cols = self.sizes[MAX_RANK - 1];
+            let (row, col) = (number as usize / cols, number as usize % cols);
+            latest.row.take_if(|(known, _)| *known != row);
+            let fresh = || (row, at_row(Scratch(&mut *latest.room), self.sizes, row));
+            let (_, stager) = latest.row.get_or_insert_with(fresh);
+            (self.node.staged::<Inside>(stager, ()), At { row: 0, col })
+        }
+    }
+}
+
+impl<N> Sealed for Revisited<'_, N> {}
+
+impl<N: Node> Node for Revisited<'_, N> {
+    type Elem = N::Elem;
+    type Staged<P: Place> = Self;
+    const SOURCES: usize = 0;
+    const COST: usize = N::COST;
+    const FACTORS: bool = N::FACTORS;
+
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
+        self.node.check(readable)
+    }
+
+    fn visit(&self, _: &mut impl Visitor) {}
+
+    #[inline]
+    unsafe fn at<C: Cursor>(&self, cursor: &C, _: usize) -> N::Elem {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (row, place) = self.row(cursor);
+            row.at(&place, 0)
+        }
+    }
+
+    #[inline]
+    unsafe fn factors<C: Cursor>(&self, cursor: &C, _: usize) -> [N::Elem; 2] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (row, place) = self.row(cursor);
+            row.factors(&place, 0)
+        }
+    }
+
+    unsafe fn staged<P: Place>(&self, _: &mut impl Stager, _: impl Scope) -> Self {
+        unreachable!("it has no stage")
+    }
+}

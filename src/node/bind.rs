@@ -1,0 +1,184 @@
+//! A part that is computed once for each element, and used several times.
+
+use core::marker::PhantomData;
+
+use super::branch::join;
+use super::cursor::{AnyAngle, Bound};
+use super::stage::{Inside, Key, Place, Scope, Stager};
+use super::{Cursor, Node, Parts, Readable, Reduction, Visitor, fresh_id, sealed::Sealed};
+use crate::element::{Element, Kind, Repr};
+use crate::error::Result;
+use crate::shape::Shape;
+use crate::volume::Volume;
+
+/// The value that the [`Let`] of the same id has computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable<T> {
+    id: usize,
+    element: PhantomData<T>,
+}
+
+impl<T> Sealed for Variable<T> {}
+
+impl<T: Element> Node for Variable<T> {
+    type Elem = T;
+    type Staged<P: Place> = Self;
+    const SOURCES: usize = 0;
+    const COST: usize = 0;
+    const PARTS: Parts = Parts { variables: true, ..Parts::NONE };
+
+    /// Its `Let` answers for its shape.
+    #[inline(always)]
+    fn check<S: Shape>(&self, _: Readable<'_>) -> Result<Option<S>> {
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn visit(&self, visitor: &mut impl Visitor) {
+        visitor.variable(self.id, T::KIND);
+    }
+
+    #[inline(always)]
+    unsafe fn at<C: Cursor>(&self, cursor: &C, _: usize) -> T {
+        // SAFETY: the audit found it inside its `Let`.
+        unsafe { cursor.variable(self.id) }
+    }
+
+    #[inline(always)]
+    unsafe fn staged<P: Place>(&self, _: &mut impl Stager, _: impl Scope) -> Self {
+        *self
+    }
+}
+
+/// `body`, in which a variable stands for `a`.
+#[derive(Clone, Copy, Debug)]
+pub struct Let<A, B> {
+    id: usize,
+    a: A,
+    body: B,
+}
+
+impl<A: Node, B: Node> Let<A, B> {
+    #[inline(always)]
+    pub(crate) fn new(a: A, body: impl FnOnce(Variable<A::Elem>) -> B) -> Self {
+        let id = fresh_id();
+        Self { id, a, body: body(Variable { id, element: PhantomData }) }
+    }
+
+    /// The cursor of the body.
+    ///
+    /// # Safety
+    /// As for [`Node::at`].
+    #[inline(always)]
+    unsafe fn bound<'a, C: Cursor>(&self, outer: &'a C, slot: usize) -> Bound<'a, C, A::Elem> {
+        // SAFETY: the caller's promise covers the operand.
+        let value = unsafe {
+            if const { B::PARTS.calls } {
+                self.a.at(&AnyAngle { outer }, slot)
+            } else {
+                self.a.at(outer, slot)
+            }
+        };
+        Bound { outer, id: self.id, value }
+    }
+}
+
+impl<A, B> Sealed for Let<A, B> {}
+
+impl<A: Node, B: Node> Node for Let<A, B> {
+    type Elem = B::Elem;
+    type Staged<P: Place> = Let<A::Staged<P>, B::Staged<P>>;
+    const SOURCES: usize = A::SOURCES + B::SOURCES;
+    const COST: usize = A::COST + B::COST;
+    const ANGLES: bool = A::ANGLES && !B::PARTS.calls || B::ANGLES;
+    const VIEWS: bool = A::VIEWS || B::VIEWS;
+    const PARTS: Parts = A::PARTS.and(B::PARTS);
+    const FACTORS: bool = B::FACTORS;
+
+    #[inline(always)]
+    fn check<S: Shape>(&self, readable: Readable<'_>) -> Result<Option<S>> {
+        let text = "cannot use a bound {}×{} matrix beside a {}×{} matrix";
+        join(self.a.check(readable)?, self.body.check(readable)?, text)
+    }
+
+    #[inline(always)]
+    fn visit(&self, visitor: &mut impl Visitor) {
+        self.a.visit(visitor);
+        visitor.bind(self.id, A::Elem::KIND, &self.body);
+    }
+
+    #[inline(always)]
+    unsafe fn at<C: Cursor>(&self, cursor: &C, slot: usize) -> B::Elem {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe { self.body.at(&self.bound(cursor, slot), slot + A::SOURCES) }
+    }
+
+    #[inline(always)]
+    unsafe fn factors<C: Cursor>(&self, cursor: &C, slot: usize) -> [B::Elem; 2] {
+        // SAFETY: the caller's promise covers the operands.
+        unsafe { self.body.factors(&self.bound(cursor, slot), slot + A::SOURCES) }
+    }
+
+    #[inline]
+    unsafe fn staged<P: Place>(
+        &self,
+        stager: &mut impl Stager,
+        outer: impl Scope,
+    ) -> Self::Staged<P> {
+        let within = Within { id: self.id, a: &self.a, outer };
+        // SAFETY: the caller's promise covers the operands, and the body is in one more scope.
+        let (a, body) =
+            unsafe { (self.a.staged::<P>(stager, outer), self.body.staged::<P>(stager, within)) };
+        Let { id: self.id, a, body }
+    }
+}
+
+/// The body of a [`Let`]. A stage in there computes the bound part again, for its own use.
+#[derive(Clone, Copy)]
+struct Within<'a, A, Outer> {
+    id: usize,
+    a: &'a A,
+    outer: Outer,
+}
+
+impl<A: Node, Outer: Scope> Scope for Within<'_, A, Outer> {
+    #[inline]
+    unsafe fn fold<N: Node, F: Reduction<In = N::Elem>>(
+        self,
+        stager: &mut impl Stager,
+        key: Key,
+        body: N,
+        fold: &F,
+    ) -> Volume {
+        // SAFETY: the caller's promise. The bound part is a part of the same tree, and the value of
+        // a muted one is not used.
+        unsafe {
+            if const { !N::PARTS.variables } {
+                return stager.fold(key, &body, fold);
+            }
+            let mut uses = Uses { id: self.id, found: false };
+            body.visit(&mut uses);
+            // The stages inside the part have run by now, so that none of them is muted.
+            stager.window().muted = !uses.found;
+            let a = self.a.staged::<Inside>(stager, self.outer);
+            stager.window().muted = false;
+            self.outer.fold(stager, key, Let { id: self.id, a, body }, fold)
+        }
+    }
+}
+
+/// Looks for one variable.
+struct Uses {
+    id: usize,
+    found: bool,
+}
+
+impl Visitor for Uses {
+    #[inline(always)]
+    fn source(&mut self, _: &Volume) {}
+
+    #[inline(always)]
+    fn variable(&mut self, id: usize, _: Kind) {
+        self.found |= id == self.id;
+    }
+}
