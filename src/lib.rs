@@ -36,6 +36,10 @@
 //! be named from outside, are not.
 
 #![no_std]
+#![cfg_attr(
+    not(any(feature = "cpu", feature = "stack")),
+    allow(dead_code, unused_imports, reason = "with no back end, nothing runs")
+)]
 
 #[cfg(any(feature = "std", test))]
 extern crate std;

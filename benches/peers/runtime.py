@@ -26,7 +26,10 @@ def idioms(name: str, *dims: int) -> list[Idiom]:
     x, *others = rows.inputs(name, *dims)
     nodes = [helper.make_node("LayerNormalization", ["x", "0", "1"], ["y"], epsilon=1e-5)]
     if name == "rows-softmax":
-        nodes = [helper.make_node("Add", ["x", "0"], ["z"]), helper.make_node("Softmax", ["z"], ["y"])]
+        nodes = [
+            helper.make_node("Add", ["x", "0"], ["z"]),
+            helper.make_node("Softmax", ["z"], ["y"]),
+        ]
     ends = ([helper.make_tensor_value_info(end, TensorProto.FLOAT, dims)] for end in "xy")
     constants = [numpy_helper.from_array(array, str(index)) for index, array in enumerate(others)]
     graph = helper.make_graph(nodes, name, *ends, constants)

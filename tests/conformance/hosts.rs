@@ -10,6 +10,7 @@ suite!(
     a_closure_is_one_more_operation_of_a_statement,
     a_closure_sees_only_true_sines_of_large_angles,
     bound_parts_and_equal_per_row_parts_are_computed_once,
+    a_softmax_keeps_tiny_shares_and_each_nan,
     a_row_or_a_column_takes_one_index,
     an_iterator_of_matrices_has_a_sum,
 );
@@ -67,6 +68,34 @@ fn bound_parts_and_equal_per_row_parts_are_computed_once<D: Host>(device: &D) ->
     let shifted = |by: i32| x.map_fn(move |x| x + by).per_row().min();
     assert_eq!((shifted(1) + shifted(20)).eval()?[(1, 1)], 21);
     Ok(())
+}
+
+fn a_softmax_keeps_tiny_shares_and_each_nan<D: Host>(device: &D) -> Result<()> {
+    /// The elements fall evenly from 0 to `least`, past the last subnormal share.
+    fn check<T: Float + Into<f64>, D: Host>(
+        device: &D,
+        least: f64,
+        [ulp, tiny]: [f64; 2],
+    ) -> Result<()> {
+        let falling = |_, col| T::lit(least * col as f64 / 1299.0);
+        let mut x = Matrix::from_fn(device, (Const::<2>, Const::<1300>), falling)?;
+        x[(0, 7)] = T::lit(f64::NEG_INFINITY);
+        let powers: Vec<f64> = x.row(0)?.iter().map(|x| libm::exp(x.into())).collect();
+        let total: f64 = powers.iter().rev().sum();
+        for place in [0, 31, 1024, 1299] {
+            x.row_mut(1)?.assign(T::lit(1.0))?;
+            x[(1, place)] = T::lit(f64::NAN);
+            let shares = x.rowwise().softmax()?;
+            for (got, power) in shares.row(0)?.iter().zip(&powers) {
+                let (got, exact): (f64, _) = (got.into(), power / total);
+                assert!((got - exact).abs() <= exact * 8.0 * ulp + tiny, "{got} for {exact}");
+            }
+            assert!(shares[(0, 7)] == T::lit(0.0) && shares.row(1)?.is_nan().all()?);
+        }
+        Ok(())
+    }
+    check::<f32, D>(device, -125.0, [f32::EPSILON, f32::from_bits(1)].map(f64::from))?;
+    check::<f64, D>(device, -800.0, [f64::EPSILON, f64::from_bits(2)])
 }
 
 fn a_row_or_a_column_takes_one_index<D: Host>(device: &D) -> Result<()> {

@@ -77,6 +77,8 @@ fn each_kind_of_shared_work_is_right() -> fusemat::Result<()> {
     x.rowwise().softmax_into(&mut left)?;
     x.colwise().softmax_into(&mut right)?;
     assert_eq!((left[(0, 0)], right[(0, N - 1)]), (1.0 / n, 1.0 / n));
+    left.update(|left| (&x - x.per_row().sum()) * left.per_row().any().cast::<f32>())?;
+    assert_eq!((left[(0, 0)], left[(N - 1, 0)]), (1.0 - n, -1.0));
     assert_eq!(x.view(.., ..20)?.matmul(x.view(..20, ..)?)?[(0, N - 1)], 20.0);
     Ok(())
 }

@@ -64,7 +64,7 @@ pub fn layer_norm(
     y: &mut Matrix<f32>,
 ) -> fusemat::Result<()> {
     let centred = x - x.per_row().mean();
-    let scale = (centred.per_row().dot(centred) / x.ncols() as f32 + 1e-5).sqrt().recip();
+    let scale = (x.per_row().variance(0) + 1e-5).sqrt().recip();
     y.assign(centred * scale * gain.broadcast(x.shape())? + bias.broadcast(x.shape())?)
 }
 

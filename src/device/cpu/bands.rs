@@ -16,9 +16,9 @@ use crate::node::{MAX_STAGES, Node, Parts, Pass, Reduction, for_each_source};
 use crate::shape::{MAX_RANK, Shape, Sizes, converted, padded, reserve};
 use crate::volume::{Axes, Batch, Loop, Loops, Nest, Strides, Volume};
 
-/// About how many elements a band has: few enough for its operands to stay in cache, and enough to
+/// The most elements in a band of several rows: few enough for its operands to stay in cache, and enough to
 /// pay for planning each stage.
-const ELEMENTS: usize = 8 << 10;
+const ELEMENTS: usize = 32 << 10;
 /// The words of scratch on the call stack.
 const WORDS: usize = 2 << 10;
 /// The most operands with different strides that are cut into bands.
@@ -97,25 +97,27 @@ impl Layouts {
         if !self.suit || least > 1 && !planes.is_empty() {
             return false;
         }
-        // A plane's last band takes what is left over, so it may be nearly twice as high.
-        let room = (WORDS - MAX_STAGES) * size_of::<u128>() / (2 * row_bytes(parts).max(1));
-        let height = (ELEMENTS / cols).min(room).max(least);
-        let each = (rows.size / height).max(1);
+        let all = (rows.size * planes.count() * cols).saturating_mul(cost);
+        let room = (WORDS - MAX_STAGES) * size_of::<u128>() / row_bytes(parts).max(1);
+        let each = rows.size.div_ceil((ELEMENTS / cols).clamp(1, room));
+        let evenly = if planes.is_empty() { threads::count_for(all) } else { 1 };
+        let each = each.next_multiple_of(evenly).min(rows.size / least).max(1);
+        // The first bands of a plane share out the rows that are left over.
+        let (height, higher) = (rows.size / each, rows.size % each);
         let (count, level) = (each * planes.count(), SimdLevel::current());
         let run = |numbers: core::ops::Range<usize>| {
-            or_panic(with_scratch(parts, (2 * height).min(rows.size), &mut |scratch| {
+            or_panic(with_scratch(parts, rows.size.div_ceil(each), &mut |scratch| {
                 for number in numbers.clone() {
                     let (mut first, index) = (planes.index(number / each), number % each);
-                    first[rows.slot] = index * height;
-                    let left = rows.size - index * height;
-                    let taken = if index + 1 < each { height } else { left };
+                    first[rows.slot] = index * height + index.min(higher);
+                    let taken = height + usize::from(index < higher);
                     work(Band { first, slot: rows.slot, rows: taken }, Scratch(scratch));
                 }
                 Ok(())
             }));
         };
-        let all = (rows.size * planes.count() * cols).saturating_mul(cost);
-        if super::planes::go_whole(count, all / count) && count > 1 {
+        let is_even = planes.is_empty() && count % evenly == 0;
+        if count > 1 && (is_even || super::planes::go_whole(count, all / count)) {
             threads::share(count, 1, all, &|numbers| {
                 level.limit(|| threads::alone(|| run(numbers)))
             });

@@ -14,7 +14,7 @@ use crate::device::host::line::Line;
 use crate::device::host::softmax;
 use crate::device::layout::Strided;
 use crate::element::op::Machine;
-use crate::element::{Element, Float, Native, Repr, combine, math, ops};
+use crate::element::{Element, Float, Native, Repr, combine, ops};
 use crate::error::or_panic;
 use crate::region::Region;
 use crate::volume::{Batch, Volume};
@@ -212,7 +212,7 @@ unsafe fn softmax_abreast<T: Repr, F: Native + Element, M: Machine, const LOG: b
         for row in 0..target.rows {
             Line::<T>::of(source, row).read::<F, M>(0, values);
             for col in 0..cols {
-                max[col] = combine::<ops::Maximum, F>(max[col], values[col]);
+                max[col] = softmax::greater(max[col], values[col]);
             }
         }
         for row in 0..target.rows {
@@ -232,10 +232,8 @@ unsafe fn softmax_abreast<T: Repr, F: Native + Element, M: Machine, const LOG: b
         for carry in carries.each() {
             add_earlier(totals, &carry.0);
         }
-        if LOG {
-            for total in totals.iter_mut() {
-                *total = math::ln_1p::<F, M>(*total);
-            }
+        for total in totals.iter_mut() {
+            *total = softmax::whole::<F, M, LOG>(*total);
         }
         for row in 0..target.rows {
             Line::<T>::of(if keep { target } else { source }, row).read::<F, M>(0, values);

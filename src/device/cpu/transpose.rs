@@ -16,8 +16,11 @@ pub(super) const NEAR: usize = 1024;
 pub(super) unsafe fn transpose<const SIZE: usize>(from: Stream, to: Stream, (rows, cols): Dims) {
     let (side, line) = (16 / SIZE, 64 / SIZE);
     let (height, width) = (rows / side * side, cols / side * side);
+    // A wide load that straddles two cache lines costs more than the shuffles save.
     #[cfg(target_arch = "x86_64")]
-    let is_wide = matches!(SIZE, 4 | 8) && SimdLevel::current() == SimdLevel::Avx512;
+    let is_wide = matches!(SIZE, 4 | 8)
+        && from.col_step % 64 == 0
+        && SimdLevel::current() == SimdLevel::Avx512;
 
     // SAFETY: each square, and each of the two edges, is inside both streams.
     unsafe {
@@ -25,7 +28,9 @@ pub(super) unsafe fn transpose<const SIZE: usize>(from: Stream, to: Stream, (row
             for top in (0..height).step_by(line) {
                 let (from, to) = (from.from(top, left), to.from(top, left));
                 // The columns are too short for the processor to foresee the next ones.
-                (line..2 * line).for_each(|col| prefetch(from.address(0, col)));
+                if from.col_step.unsigned_abs() > NEAR / 4 {
+                    (line..2 * line).for_each(|col| prefetch(from.address(0, col)));
+                }
                 if to.row_step.unsigned_abs() > NEAR {
                     (0..line).for_each(|row| prefetch(to.address(row, 2 * line)));
                 }

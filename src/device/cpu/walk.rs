@@ -102,12 +102,13 @@ impl Job<'_> {
     #[inline]
     pub unsafe fn run_shared(&self, work: usize) {
         let (rows, cols) = (self.rows, self.cols);
-        let grain = if self.streams.iter().any(Stream::reads_down) { 128 } else { 1 };
         // SAFETY: `share` gives each index to one call. Parts are whole cache lines or tiles.
         unsafe {
             if work < threads::MIN_SHARED_WORK {
-                self.run_part(0..rows, 0..cols);
-            } else if rows >= 64.max(cols.min(4 * grain)) {
+                return self.run_part(0..rows, 0..cols);
+            }
+            let grain = if self.streams.iter().any(Stream::reads_down) { 128 } else { 1 };
+            if rows >= 64.max(cols.min(4 * grain)) {
                 threads::share(rows, grain, work, &|part| self.run_part(part, 0..cols));
             } else {
                 threads::share(cols, grain.max(64), work, &|part| self.run_part(0..rows, part));
@@ -117,6 +118,7 @@ impl Job<'_> {
 
     /// # Safety
     /// The part is inside the job and is not empty, and no other thread has it.
+    #[inline(always)]
     unsafe fn run_part(&self, rows: Range<usize>, cols: Range<usize>) {
         let dims = (rows.len(), cols.len());
         // SAFETY: the caller's promise; a kernel gets only the rows that it takes.
@@ -126,9 +128,8 @@ impl Job<'_> {
                     self.call(kernel, self.streams, (rows.start, cols.start), dims)
                 }
                 Route::Copy => {
-                    let [to, from] =
-                        [0, 1].map(|side| self.streams[side].from(rows.start, cols.start));
-                    copy::in_tiles(&from, &to, dims);
+                    let part = |side: usize| self.streams[side].from(rows.start, cols.start);
+                    copy::in_tiles(&part(1), &part(0), dims);
                 }
                 Route::Staged(staging) => staging.run(self, rows, cols),
             }

@@ -24,12 +24,30 @@ pub const fn keeps<T: Repr, const LOG: bool>() -> bool {
     !LOG && !T::KIND.is_half()
 }
 
+/// It may drop a NaN, which reaches the sum in any case.
+#[inline(always)]
+pub fn greater<F: Native>(a: F, b: F) -> F {
+    combine::<ops::Larger, F>(a, b)
+}
+
+/// The exponential of an element less the greatest, up to a factor that a share does not see.
+#[inline(always)]
+fn power<F: Native, M: Machine, const LOG: bool>(shifted: F) -> F {
+    if LOG { math::exp::<F, M>(shifted) } else { math::exp_lifted::<F, M>(shifted) }
+}
+
 /// The term of an element less the greatest, for rows that go abreast. `awaited` starts as 0.
 #[inline(always)]
 pub fn term<F: Native, M: Machine, const LOG: bool>(shifted: F, awaited: &mut F) -> F {
-    let (power, left_out) = (math::exp::<F, M>(shifted), LOG && shifted == *awaited);
+    let (power, left_out) = (power::<F, M, LOG>(shifted), LOG && shifted == *awaited);
     *awaited = if left_out { F::nan() } else { *awaited };
     if left_out { F::NIL } else { power }
+}
+
+/// What [`share`] takes, from the sum of the terms.
+#[inline(always)]
+pub fn whole<F: Native, M: Machine, const LOG: bool>(sum: F) -> F {
+    if LOG { math::ln_1p::<F, M>(sum) } else { F::one() / sum }
 }
 
 /// # Safety
@@ -37,14 +55,51 @@ pub fn term<F: Native, M: Machine, const LOG: bool>(shifted: F, awaited: &mut F)
 #[inline(always)]
 pub unsafe fn each_line<T: Float, M: Machine, const LOG: bool>(source: Region, lines: Region) {
     let mut block = [Repr::NIL; BLOCK];
-    // SAFETY: the caller's promise covers each row.
+    // SAFETY: the caller's promise covers each row. A type that is kept is its own `Compute`.
     unsafe {
         if lines.cols <= SHORT {
             return short_lines::<T, T::Compute, M, LOG>(source, lines, &mut block);
         }
         for row in 0..lines.rows {
+            if const { keeps::<T, LOG>() } && source.col_stride == 1 && lines.col_stride == 1 {
+                let (from, to) = (source.element::<T>(row, 0), lines.element::<T>(row, 0));
+                dense_line::<T::Compute, M>(from.cast(), to.cast(), lines.cols);
+                continue;
+            }
             let (from, to) = (Line::of(source, row), Line::of(lines, row));
             one_line::<T, T::Compute, M, LOG>(from, to, lines.cols, &mut block);
+        }
+    }
+}
+
+/// A softmax whose terms go straight to the destination.
+///
+/// # Safety
+/// As for [`one_line`]. The two are the same line, or apart.
+#[inline(always)]
+unsafe fn dense_line<F: Native + Element, M: Machine>(from: *const F, to: *mut F, len: usize) {
+    const RUN: usize = 4 * BLOCK;
+    let (sum, mut runs) = (Sum::<F>::new(Summed::Terms), Cascade::new());
+    // SAFETY: the caller's promise. A slice is made only of values, and only while nothing writes them.
+    unsafe {
+        let max = greatest(slice::from_raw_parts(from, len));
+        for first in (0..len).step_by(RUN) {
+            let end = len.min(first + RUN);
+            // The compiler vectorises the second loop only for lines that are apart.
+            if from == to {
+                for i in first..end {
+                    *to.add(i) = power::<F, M, false>(*to.add(i) - max);
+                }
+            } else {
+                for i in first..end {
+                    to.add(i).write(power::<F, M, false>(*from.add(i) - max));
+                }
+            }
+            runs.push(sum.run(slice::from_raw_parts(to.add(first), end - first), 0));
+        }
+        let factor = whole::<F, M, false>(runs.total(&sum));
+        for value in slice::from_raw_parts_mut(to, len) {
+            *value = *value * factor;
         }
     }
 }
@@ -58,24 +113,18 @@ unsafe fn one_line<T: Repr, F: Native + Element, M: Machine, const LOG: bool>(
     len: usize,
     block: &mut [F; BLOCK],
 ) {
-    let (greatest, sum) =
-        (Monoid::<ops::Maximum, F>::new(f32::NEG_INFINITY), Sum::<F>::new(Summed::Terms));
-    let (keep, long) = (keeps::<T, LOG>(), len > BLOCK);
+    let (sum, keep) = (Sum::<F>::new(Summed::Terms), keeps::<T, LOG>());
     // SAFETY: each piece is inside the lines. A float that has the size of `F` is `F`.
     unsafe {
         let mut max = F::neg_infinity();
-        for first in (0..len).step_by(BLOCK) {
-            let values = &mut block[..BLOCK.min(len - first)];
-            let values = match from.dense() {
-                Some(from) if const { size_of::<T>() == size_of::<F>() } => {
-                    slice::from_raw_parts(from.at(first).cast(), values.len())
-                }
-                _ => {
-                    from.read::<F, M>(first, values);
-                    values
-                }
-            };
-            max = combine::<ops::Maximum, F>(max, greatest.run(values, 0));
+        if const { size_of::<T>() == size_of::<F>() } && from.dense().is_some() {
+            max = greatest(slice::from_raw_parts(from.at(0).cast(), len));
+        } else {
+            for first in (0..len).step_by(BLOCK) {
+                let values = &mut block[..BLOCK.min(len - first)];
+                from.read::<F, M>(first, values);
+                max = greater(max, greatest(values));
+            }
         }
         let (mut blocks, mut ties) = (Cascade::new(), 0u64);
         for first in (0..len).step_by(BLOCK) {
@@ -85,14 +134,14 @@ unsafe fn one_line<T: Repr, F: Native + Element, M: Machine, const LOG: bool>(
                 values,
                 #[inline(always)]
                 |value| {
-                    let (power, left_out) =
-                        (math::exp::<F, M>(value - max), LOG && value - max == F::NIL);
+                    let left_out = LOG && value - max == F::NIL;
                     equal += u32::from(left_out);
+                    let power = power::<F, M, LOG>(value - max);
                     if left_out { F::NIL } else { power }
                 },
             );
             // A line of one block stays there for the last pass.
-            if keep && long {
+            if keep && len > BLOCK {
                 to.write(first, values);
             }
             blocks.push(sum.run(values, 0));
@@ -100,10 +149,10 @@ unsafe fn one_line<T: Repr, F: Native + Element, M: Machine, const LOG: bool>(
         }
         let total = blocks.total(&sum);
         let total =
-            if LOG { math::ln_1p::<F, M>(total + (F::of_int(ties) - F::one())) } else { total };
+            whole::<F, M, LOG>(if LOG { total + (F::of_int(ties) - F::one()) } else { total });
         for first in (0..len).step_by(BLOCK) {
             let values = &mut block[..BLOCK.min(len - first)];
-            if long || !keep {
+            if len > BLOCK || !keep {
                 (if keep { to } else { from }).read::<F, M>(first, values);
             }
             to.write_as(
@@ -116,16 +165,20 @@ unsafe fn one_line<T: Repr, F: Native + Element, M: Machine, const LOG: bool>(
     }
 }
 
-/// The result, from the element or from its exponential if the destination [`keeps`] that.
-/// With `LOG`, `total` is the logarithm of the sum.
 #[inline(always)]
-pub fn share<T: Repr, F: Native, M: Machine, const LOG: bool>(value: F, max: F, total: F) -> F {
+fn greatest<F: Native + Element>(values: &[F]) -> F {
+    Monoid::<ops::Larger, F>::new(f32::NEG_INFINITY).run(values, 0)
+}
+
+/// The result, from the element or from its exponential if the destination [`keeps`] that.
+#[inline(always)]
+pub fn share<T: Repr, F: Native, M: Machine, const LOG: bool>(value: F, max: F, whole: F) -> F {
     if const { keeps::<T, LOG>() } {
-        value / total
+        value * whole
     } else if LOG {
-        value - max - total
+        value - max - whole
     } else {
-        math::exp::<F, M>(value - max) / total
+        power::<F, M, LOG>(value - max) * whole
     }
 }
 
@@ -148,7 +201,7 @@ unsafe fn short_lines<T: Repr, F: Native, M: Machine, const LOG: bool>(
                 *value = cast(unsafe { *source.element::<T>(first + lane, col) });
             }
             for (max, &value) in max[..lanes].iter_mut().zip(&*values) {
-                *max = combine::<ops::Maximum, F>(*max, value);
+                *max = greater(*max, value);
             }
         }
         let mut awaited = [F::NIL; ABREAST];
@@ -159,14 +212,12 @@ unsafe fn short_lines<T: Repr, F: Native, M: Machine, const LOG: bool>(
                 (*value, *total) = (if LOG { *value - max } else { power }, *total + power);
             }
         }
-        if LOG {
-            for total in &mut total[..lanes] {
-                *total = math::ln_1p::<F, M>(*total);
-            }
+        for total in &mut total[..lanes] {
+            *total = whole::<F, M, LOG>(*total);
         }
         for (col, values) in columns.iter_mut().enumerate() {
             for (value, &total) in values[..lanes].iter_mut().zip(&total) {
-                *value = if LOG { *value - total } else { *value / total };
+                *value = if LOG { *value - total } else { *value * total };
             }
             for (lane, &value) in values[..lanes].iter().enumerate() {
                 // SAFETY: the row and the column exist, and nothing else uses them.

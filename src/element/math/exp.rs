@@ -57,6 +57,17 @@ pub fn exp<F: Native, M: Machine>(x: F) -> F {
     scale(exp_m1_near_zero::<F, M>(r) + F::one(), rounded)
 }
 
+/// e^x times a fixed power of two, for x ≤ 0. That lifts each result that matters clear of the
+/// subnormals, which are slow; the others become 0.
+#[inline(always)]
+pub fn exp_lifted<F: Native, M: Machine>(x: F) -> F {
+    // At the least argument, the exponent's field is 0.
+    let (lift, least) = (F::two_to(if F::SINGLE { 40 } else { 100 }), F::either(-115.75, -778.4));
+    let (rounded, r) = reduce::<F, M>(if x < least { least } else { x });
+    let power = F::of_word((rounded.word() << F::FRACTION_BITS).wrapping_add(&lift.word()));
+    mla::<F, M>(exp_m1_near_zero::<F, M>(r), power, power)
+}
+
 /// e^x for an argument with extra precision, as a factor near 1 and the input of [`scale`].
 #[inline(always)]
 pub(super) fn exp_parts<F: Native, M: Machine>(x: Double<F>) -> (Double<F>, F) {

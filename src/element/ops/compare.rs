@@ -45,6 +45,11 @@ operations! {
         float(a, b) => -minimum(-a, -b), "-minimum_$T(-a, -b)";
     }
 
+    /// A quicker `maximum`, which gives `b` for a NaN and for two zeros.
+    Op Larger "larger", cost 1 {
+        float(a, b) => if a > b { a } else { b }, "a > b ? a : b";
+    }
+
     /// A quicker `clamp`, for which zeros are alike and a NaN is no limit.
     Op Limit "limit", cost 2 {
         float(a, b, c) => math::limit(a, b, c), "a < b ? b : a > c ? c : a";
