@@ -2,8 +2,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 TOOLS=$PWD/target/tools
-PACKAGES=(g++ ocl-icd-libopencl1 pocl-opencl-icd oclgrind valgrind qemu-system-arm qemu-user
-    gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+PACKAGES=(g++ ocl-icd-libopencl1 pocl-opencl-icd oclgrind valgrind qemu-system-arm)
 
 step() {
     printf '\n== [%ds] %s\n' "$SECONDS" "$*"
