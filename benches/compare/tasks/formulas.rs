@@ -121,11 +121,9 @@ pub fn options(dims: Dims, measure: &mut dyn FnMut(Row<'_>)) {
     let mut row = Row::within(1e-5);
 
     row.add(OURS, s, |y| {
-        let price = (t.sqrt() * 0.3).bind(|spread| {
-            let d = ((s / k).ln() + t * DRIFT) / spread;
-            d.bind(|d| s * normal(d) - k * (t * -0.02).exp() * normal(d - spread))
-        });
-        y.assign(price).unwrap();
+        // One statement with `bind` is a longer chain of dependent instructions, and slower.
+        y.assign(((s / k).ln() + t * DRIFT) / (t.sqrt() * 0.3)).unwrap();
+        y.update(|d| s * normal(d) - k * (t * -0.02).exp() * normal(d - t.sqrt() * 0.3)).unwrap();
     });
     let normal = |x: f32| libm::erff(x * FRAC_1_SQRT_2) * 0.5 + 0.5;
     row.add(OPERATORS, stock, move |y| {

@@ -57,7 +57,8 @@ impl<P: Predicate, O: Op, T: Element> Fold for Locate<P, O, T> {
     #[inline(always)]
     fn merge(a: (T, u64), b: (T, u64)) -> (T, u64) {
         let wins = Self::beats(b.0, a.0) | (!Self::beats(a.0, b.0) & (b.1 < a.1));
-        (select_unpredictable(wins, b.0, a.0), select_unpredictable(wins, b.1, a.1))
+        // Choosing a float by `wins` would become a branch.
+        (Monoid::<O, T>::merge(a.0, b.0), select_unpredictable(wins, b.1, a.1))
     }
 
     #[inline(always)]
@@ -88,12 +89,19 @@ impl<P: Predicate, O: Op, T: Element> Fold for Locate<P, O, T> {
         let (rows, cols) = block.dims();
         let (bests, places) = (&mut [T::NIL; WIDEST][..cols], &mut [0u32; WIDEST][..cols]);
         bests.copy_from_slice(block.row(0));
-        for row in 1..rows {
-            let values = block.row(row);
+        // With one row a turn these become masked stores, which are slow on AMD's processors
+        // before Zen 4. A repeated row never wins.
+        for top in (1..rows).step_by(4) {
+            let group = [top, top + 1, top + 2, top + 3].map(|row| row.min(rows - 1));
+            let values = group.map(|row| block.row(row));
             for col in 0..cols {
-                let wins = Self::beats(values[col], bests[col]);
-                bests[col] = select_unpredictable(wins, values[col], bests[col]);
-                places[col] = places[col].max(if wins { row as u32 } else { 0 });
+                let (mut best, mut place) = (bests[col], places[col]);
+                for turn in 0..4 {
+                    let wins = Self::beats(values[turn][col], best);
+                    best = select_unpredictable(wins, values[turn][col], best);
+                    place = select_unpredictable(wins, group[turn] as u32, place);
+                }
+                (bests[col], places[col]) = (best, place);
             }
         }
         for (col, summary) in summaries[..cols].iter_mut().enumerate() {
