@@ -68,7 +68,7 @@ const STATIC_MISMATCHES: &[(&str, &str)] = &[
         "Matrix::vstack(&Stack, square.shape(), &[wide.as_view()])?",
         "vstack needs parts with as many columns",
     ),
-    ("square.assign_hstack(&[wide.as_view()])?", "no number of these parts adds up"),
+    ("Matrix::hstack(&Stack, square.shape(), &[wide.as_view()])?", "no number of these parts"),
     ("wide.rowwise().sum_into(&mut square)?", "another static size than the reduction's result"),
     ("wide.colwise().mean_into(&mut square)?", "another static size than the reduction's result"),
     ("wide.inverse()?", "this needs a square matrix"),
