@@ -55,7 +55,9 @@ fn arrays_follow_each_other_in_one_stream() -> Result<()> {
 fn types_and_axes_change_only_when_asked() -> Result<()> {
     let file =
         npy("'>i2', 'fortran_order': False, 'shape': (2, 1, 2)", &[0, 1, 1, 0, 255, 255, 0, 7]);
-    let open = || Stored::npy_from(Box::leak(Box::new(file.as_slice()))).unwrap();
+    let mut readers = [file.as_slice(); 5];
+    let mut readers = readers.iter_mut();
+    let mut open = || Stored::npy_from(readers.next().unwrap()).unwrap();
     assert_eq!((open().axes(), open().element_type()), ([2, 1, 2].as_slice(), "i16"));
     refused(
         Matrix::<f32>::read_npy_from(CPU, file.as_slice()),
