@@ -68,7 +68,10 @@ const STATIC_MISMATCHES: &[(&str, &str)] = &[
         "Matrix::vstack(&Stack, square.shape(), &[wide.as_view()])?",
         "vstack needs parts with as many columns",
     ),
-    ("Matrix::hstack(&Stack, square.shape(), &[wide.as_view()])?", "no number of these parts"),
+    (
+        "Matrix::hstack(&Stack, square.shape(), &[wide.as_view()])?",
+        "no number of these parts adds up",
+    ),
     ("wide.rowwise().sum_into(&mut square)?", "another static size than the reduction's result"),
     ("wide.colwise().mean_into(&mut square)?", "another static size than the reduction's result"),
     ("wide.inverse()?", "this needs a square matrix"),
