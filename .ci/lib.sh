@@ -34,6 +34,30 @@ need_pytorch() {
     [ -x "$PYTORCH" ] || micromamba create -y -q -p "$TOOLS/models" -c conda-forge pytorch-cpu numpy transformers timm pillow
 }
 
+# Has llama.cpp quantise SmolLM2 (`smol`) or a Llama with seeded weights (`random`) to each type,
+# as $FUSEMAT_GGUF/MODEL-TYPE.gguf: need_gguf MODEL TYPE...
+export FUSEMAT_GGUF=$TOOLS/gguf
+need_gguf() (
+    need_python gguf gguf huggingface_hub ml_dtypes safetensors
+    [ -d "$TOOLS/llama.cpp" ] || micromamba create -y -q -p "$TOOLS/llama.cpp" -c conda-forge 'llama.cpp=*=cpu*'
+    mkdir -p "$FUSEMAT_GGUF"
+    local type file source=$1 whole=$FUSEMAT_GGUF/$1-BF16.gguf
+    if [ ! -f "$whole" ]; then
+        [ "$1" = random ] || source=$(python3 -c "from huggingface_hub import hf_hub_download as fetch
+for name in 'config.json', 'tokenizer.json', 'tokenizer_config.json', 'model.safetensors':
+    path = fetch('HuggingFaceTB/SmolLM2-135M-Instruct', name)
+print(path.removesuffix(name))")
+        python3 examples/models/tests/to_gguf.py "$source" "$whole.part"
+        mv "$whole"{.part,}
+    fi
+    for type in "${@:2}"; do
+        file=$FUSEMAT_GGUF/$1-$type.gguf
+        [ -f "$file" ] && continue
+        "$TOOLS/llama.cpp/bin/llama-quantize" "$whole" "$file.part" "$type" >"$FUSEMAT_GGUF/log" 2>&1
+        mv "$file"{.part,}
+    done
+)
+
 # Runs tests with every feature on, OpenCL on whatever the machine has, and CUDA emulated.
 all_features() {
     tests/cuda/emulator/run cargo test --locked --all-features "$@"

@@ -28,6 +28,7 @@
 //! | products and linear systems | [`Matrix::matmul`], [`Matrix::gemm`], [`einsum`], [`Matrix::solve`] |
 //! | decompositions | `Matrix::qr`, `svd`, `eigh`, `lstsq` and `pinv`, with feature `linalg` |
 //! | a product with a fused epilogue; weights laid out once | [`Elementwise::times`], [`Elementwise::pack`] |
+//! | weights of four to eight bits | `Elementwise::quantize`, `Quantized` |
 //! | convolution and pooling | [`Matrix::conv2d`], [`Matrix::max_pool2d`] |
 //! | gradients (autograd) | `Tape`, with feature `grad` |
 //! | layers, named parameters and optimisers | the module `nn`, with feature `nn` |
@@ -35,7 +36,7 @@
 //! | your own operations, several destinations | [`Custom`], [`Update2`] |
 //! | what an operator accepts | [`Operand`] |
 //! | devices | [`device`] |
-//! | `.npy`, `.npz` and safetensors files | the module `io`, with features `npy` and `safetensors` |
+//! | `.npy`, `.npz`, safetensors and GGUF files | the module `io`, with features `npy`, `safetensors` and `gguf` |
 //!
 //! Methods that can fail return [`Result`]. Only operators, indexing, `clone` and an iterator's
 //! `sum` panic, with the message of the [`Error`] that their checked twin returns.
@@ -59,7 +60,7 @@ mod expr;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 mod gpu_extras;
 mod interop;
-#[cfg(any(feature = "npy", feature = "safetensors"))]
+#[cfg(any(feature = "npy", feature = "safetensors", feature = "gguf"))]
 pub mod io;
 #[cfg(any(feature = "grad", feature = "opencl", feature = "cuda"))]
 #[allow(
@@ -131,6 +132,8 @@ pub mod prelude {
     pub use crate::shape::{Const, Dim, Dim1, Dim2, Dim3, Dim4, Dim5, Dim6, Shape};
     #[cfg(feature = "grad")]
     pub use crate::tape::{Gradients, Tape};
+    #[cfg(feature = "cpu")]
+    pub use crate::{element::Quantization, matrix::Quantized};
 }
 
 #[cfg(doctest)]

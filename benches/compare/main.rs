@@ -46,6 +46,7 @@ fn main() {
     simulations::run(foreign);
     tensors::run(foreign);
     models::run(foreign);
+    models::quantized::run(foreign);
     bert::run(foreign);
     attention::run(foreign);
     gradients::run(foreign);

@@ -1,6 +1,7 @@
 //! A token of a Llama with 1.2 billion weights, and a training step of GPT-2, both in `bf16`.
 //! peers/cuda_transformers.py has the same models and the same seeded weights.
 
+#[expect(dead_code, reason = "these weights are plain")]
 #[path = "../../examples/models/src/llama.rs"]
 mod llama;
 
@@ -64,6 +65,7 @@ fn llama_token(bench: &Bench, table: &mut Table) -> Result<()> {
         epsilon: 1e-5,
         tied_head: true,
         frequencies: (0..32).map(|pair| 1e4f64.powf(f64::from(pair) / -32.0)).collect(),
+        weights: llama::Weights::Plain,
     };
     let path = "llama.safetensors";
     save_llama(bench, &settings, path)?;

@@ -3,6 +3,7 @@
 
 import arrays
 import cpu
+import llama
 import loops
 import opencl
 import products
@@ -27,6 +28,8 @@ def prepare(name: str, kind: str, rows: int, cols: int) -> list[Idiom]:
         return tensors.with_numpy(name)
     if name.startswith("rows-"):
         return runtime.idioms(name, rows, cols)
+    if name.startswith("llama-"):
+        return llama.idioms(name.removeprefix("llama-"), rows, cols)
     if name.startswith("model-"):
         return runtime_models.idioms(name, rows, cols)
     if name.startswith("matmul-"):

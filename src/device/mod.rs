@@ -25,6 +25,8 @@ mod opencl;
 pub(crate) mod panels;
 #[cfg(any(feature = "cpu", feature = "stack"))]
 mod plain;
+#[cfg(feature = "cpu")]
+pub(crate) mod quantized;
 #[cfg(any(feature = "grad", feature = "opencl", feature = "cuda"))]
 mod schedule;
 #[cfg(feature = "stack")]
@@ -41,7 +43,7 @@ mod without_cpu;
 #[cfg(any(feature = "stack", feature = "cpu"))]
 pub(crate) use backend::Primitives;
 #[cfg(feature = "cpu")]
-pub(crate) use cpu::factor;
+pub(crate) use cpu::{factor, link_decoders};
 #[cfg(feature = "stack")]
 pub(crate) use stack::Inline;
 

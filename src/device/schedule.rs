@@ -98,7 +98,8 @@ fn next_to_store(graph: &Graph, is_reduction: bool) -> Option<Id> {
     product.or_else(|| reduction().filter(|&id| !is_reduction || id != graph.structure.outputs[0]))
 }
 
-fn with_temporary(
+/// Lends `work` uninitialised dense memory of those sizes.
+pub fn with_temporary(
     device: &dyn Kernels,
     kind: Kind,
     sizes: Sizes,
@@ -133,7 +134,7 @@ unsafe fn with_stored(
 /// The matrix that a value is loaded from, if its leading axes can be merged into its rows.
 fn loaded_rows(graph: &Graph, id: Id) -> Option<Layout2d> {
     let Operation::Load(operand) = graph[id].operation else { return None };
-    graph.layouts[operand].as_rows().filter(|rows| rows.kind == graph[id].kind)
+    graph.layouts[operand].as_rows().filter(|rows| rows.kind != Kind::Position)
 }
 
 /// Runs a graph whose last product has that id.

@@ -20,6 +20,13 @@ pub enum Kind {
     C64,
     /// Not an element: a layout of this kind has no memory, and gives each element's number.
     Position,
+    /// Not elements either: a layout of one of these five kinds is a quantised right factor, and
+    /// lies as `device/quantized.rs` says.
+    Q8_0,
+    Q4_0,
+    Q5_0,
+    Q4K,
+    Q6K,
 }
 
 /// The groups of element types that share one definition of each operation.
@@ -42,6 +49,7 @@ impl Kind {
             Self::I64 | Self::U64 | Self::F64 | Self::C32 => 8,
             Self::C64 => 16,
             Self::Position => 0,
+            Self::Q8_0 | Self::Q4_0 | Self::Q5_0 | Self::Q4K | Self::Q6K => 1,
         }
     }
 
@@ -73,6 +81,11 @@ impl Kind {
             Self::F64 => "f64",
             Self::C32 => "Complex<f32>",
             Self::C64 => "Complex<f64>",
+            Self::Q8_0 => "Q8_0",
+            Self::Q4_0 => "Q4_0",
+            Self::Q5_0 => "Q5_0",
+            Self::Q4K => "Q4_K",
+            Self::Q6K => "Q6_K",
         }
     }
 
@@ -87,7 +100,16 @@ impl Kind {
 
     /// The type of the values that a layout of this kind gives.
     pub const fn value(self) -> Self {
-        if matches!(self, Self::Position) { Self::U64 } else { self }
+        match self {
+            Self::Position => Self::U64,
+            _ if self.is_quantized() => Self::F32,
+            _ => self,
+        }
+    }
+
+    #[inline(always)]
+    pub const fn is_quantized(self) -> bool {
+        matches!(self, Self::Q8_0 | Self::Q4_0 | Self::Q5_0 | Self::Q4K | Self::Q6K)
     }
 
     /// The type that it is computed in.

@@ -12,6 +12,8 @@ pub(crate) mod custom;
 #[cfg(feature = "grad")]
 pub(crate) mod derivative;
 pub(crate) mod exact;
+#[cfg(any(feature = "half", feature = "cpu"))]
+pub(crate) mod f16_bits;
 #[cfg(feature = "half")]
 mod half;
 mod kind;
@@ -25,6 +27,8 @@ mod native;
 pub(crate) mod op;
 pub(crate) mod ops;
 mod primitive;
+#[cfg(feature = "cpu")]
+mod quantization;
 pub(crate) mod range;
 mod spec;
 mod term_ops;
@@ -33,6 +37,8 @@ mod traits;
 pub(crate) use exact::Pair;
 pub(crate) use kind::{Class, Kind};
 use op::Op;
+#[cfg(feature = "cpu")]
+pub use quantization::Quantization;
 pub use traits::{
     Averages, Bits, CastTo, Element, Float, Inexact, Integer, Multiplies, Number, Ordered, Real,
 };

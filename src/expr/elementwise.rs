@@ -191,6 +191,28 @@ pub trait Elementwise: sealed::Array + Sized {
         product::pack(self.expr())
     }
 
+    /// Rounds a matrix of two axes to Q8_0 or Q4_0, as the right factor of many calls of
+    /// [`times`](Self::times). The blocks run down its columns, and are the ones that llama.cpp makes.
+    /// For weights that are stored with a row for each output, quantise `w.t()`.
+    /// [`Quantized`](crate::Quantized) has an example.
+    ///
+    /// # Errors
+    /// The number of rows is no multiple of 32, the block type is another one, a weight is NaN or too
+    /// large for a scale of `f16`, or as for [`Expr::eval`].
+    #[cfg(feature = "cpu")]
+    #[doc(alias = "quantise")]
+    #[inline]
+    fn quantize(
+        self,
+        quantization: crate::element::Quantization,
+    ) -> Result<crate::matrix::Quantized<Self::Device>>
+    where
+        Self::Elem: Float,
+    {
+        const { assert_two_axes::<Self::Shape>() };
+        super::quantize::quantize(self.expr(), quantization)
+    }
+
     /// Converts each element as Rust's `as` does: floats saturate to integers and NaN gives 0,
     /// integers wrap, and floats round once. Anything but zero is `true`.
     #[doc(alias = "astype")]

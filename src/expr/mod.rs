@@ -15,6 +15,8 @@ mod per_row;
 mod plan;
 mod plans;
 mod product;
+#[cfg(feature = "cpu")]
+mod quantize;
 mod reduce;
 mod scan;
 #[cfg(feature = "cpu")]

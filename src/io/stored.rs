@@ -81,8 +81,8 @@ pub(super) trait Archive {
 
 /// An array whose header has been read, and whose elements have not.
 ///
-/// It comes from `Stored::open_npy`, `Npz::array` or `Safetensors::array`. It loads as a matrix
-/// with the same number of axes. A matrix of two axes also takes an array of one axis, as a row,
+/// It comes from `Stored::open_npy`, `Npz::array`, `Safetensors::array` or `Gguf::array`. It loads as
+/// a matrix with the same number of axes. A matrix of two axes also takes an array of one axis, as a row,
 /// and an array of no axes, as 1×1.
 pub struct Stored<'a> {
     origin: String,

@@ -16,6 +16,8 @@ mod on_stack;
 mod outside;
 mod packed;
 mod print;
+#[cfg(feature = "cpu")]
+pub(crate) mod quantized;
 mod ranges;
 pub(crate) mod shared;
 mod slicing;
@@ -33,6 +35,8 @@ pub use lend::{AsView, AsViewMut};
 pub use outside::{CloneMatrix, DebugMatrix};
 pub(crate) use packed::Sealed as FactorSeal;
 pub use packed::{Factor, Packed};
+#[cfg(feature = "cpu")]
+pub use quantized::Quantized;
 pub use ranges::Ranges;
 pub(crate) use shared::shared;
 pub(crate) use subscript::assert_entries;

@@ -189,7 +189,7 @@ impl<T: Number, D: Backend, S: Shape> fmt::Debug for Packed<T, D, S> {
 }
 
 /// The right factor of [`times`](crate::Elementwise::times), for rows of `T` on `D`: a borrowed
-/// [`Packed`], a borrowed matrix, a view, or an expression.
+/// [`Packed`] or `Quantized`, a borrowed matrix, a view, or an expression.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the right factor of rows of `{T}` on `{D}`",
     note = "borrow it, as in `&w`; or add `?` to a `Result`"

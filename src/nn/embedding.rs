@@ -23,9 +23,9 @@ impl Embedding {
         count: usize,
         width: usize,
     ) -> Result<Self> {
-        Ok(Self {
-            weight: params.add(&format!("{name}.weight"), (count, width), Init::Normal(1.0))?,
-        })
+        let weight = params.add(&format!("{name}.weight"), (count, width), Init::Normal(1.0))?;
+        params.blocks[weight.block].about.table = Some((count, width));
+        Ok(Self { weight })
     }
 
     /// The table.
@@ -44,6 +44,7 @@ impl Embedding {
     ) -> Result<Matrix<T, D, (N, usize)>> {
         match &params.block(self.weight)?.place {
             Place::Packed(packed) => packed.gather_cols(indices),
+            Place::Quantized(table) => table.gather_cols(indices)?.cast().eval(),
             _ => params.get(self.weight)?.gather_rows(indices),
         }
     }
@@ -56,10 +57,14 @@ impl Embedding {
         &self,
         params: &Parameters<T, D>,
         indices: &Indices<D, N>,
-        target: impl AsViewMut<T, D>,
+        mut target: impl AsViewMut<T, D>,
     ) -> Result<()> {
         match &params.block(self.weight)?.place {
             Place::Packed(packed) => packed.gather_cols_into(indices, target),
+            Place::Quantized(table) => {
+                let (rows, mut target) = (table.gather_cols(indices)?, target.lend_mut());
+                target.view_mut(.., ..)?.assign(rows.view(.., ..)?.cast::<T>())
+            }
             _ => params.get(self.weight)?.gather_rows_into(indices, target),
         }
     }

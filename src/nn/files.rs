@@ -4,7 +4,8 @@ use std::path::Path;
 use std::vec::Vec;
 
 use super::fail;
-use super::parameters::{Parameters, Place, Tensor, Vector, read};
+use super::parameters::{Parameters, Place, Tensor, Vector};
+use super::source::read;
 use crate::Result;
 use crate::io::{Bundle, Safetensors};
 use crate::prelude::*;
@@ -22,7 +23,7 @@ impl<T: Float, D: Backend> Parameters<T, D> {
     /// Writes all weights to a safetensors file.
     ///
     /// # Errors
-    /// The weights are packed, or the file cannot be written. An old file stays whole then.
+    /// The weights are packed or quantised, or the file cannot be written. An old file stays whole then.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.device().unrecorded(|| self.bundle()?.write_safetensors(path))
     }
@@ -58,10 +59,10 @@ impl<T: Float, D: Backend> Parameters<T, D> {
         let (device, mut loaded) = (self.device().clone(), Vec::new());
         for (name, Tensor { axes, block, range }) in &self.tensors {
             let values = match &self.blocks[*block].place {
-                Place::Wide(_) => Loaded::<T, D>::Wide(read(&device, file, (name, axes))?),
+                Place::Wide(_) => Loaded::<T, D>::Wide(read(&device, file.array(name)?, axes)?),
                 _ => {
                     self.memory(&self.blocks[*block])?;
-                    Loaded::Weights(read(&device, file, (name, axes))?)
+                    Loaded::Weights(read(&device, file.array(name)?, axes)?)
                 }
             };
             loaded.push((*block, range.clone(), values));

@@ -31,9 +31,10 @@ pub trait Input<W: Float>: Float {}
 
 impl<X: Float, W: Float + Multiplies<X>> Input<W> for X {}
 
-/// The right factor, which is packed or not as the store has it at run time.
+/// The right factor, which is packed, quantised or plain as the store has it at run time.
 enum Weights<'a, T: Float, D: Backend> {
     Packed(&'a Packed<T, D>),
+    Quantized(&'a Quantized<D>),
     Plain(View<'a, T, D>),
 }
 
@@ -48,6 +49,9 @@ impl<X: Input<T>, T: Float, D: Backend> Factor<X, D> for Weights<'_, T, D> {
     fn into_tree(self) -> (Self::Tree, bool) {
         match self {
             Self::Packed(packed) => Factor::<T::Wide, D>::into_tree(packed),
+            // SAFETY: a store has quantised weights only if `T`, and so `X`, is computed in `f32`.
+            // The type that `times` returns keeps the borrow.
+            Self::Quantized(quantized) => (unsafe { quantized.tree() }, false),
             Self::Plain(view) => Factor::<T::Wide, D>::into_tree(view),
         }
     }
@@ -86,6 +90,7 @@ impl<Bias> Linear<Bias> {
         params.check_input(self.weight, (input, S::RANK - 1), self.sizes().0)?;
         Ok(match &params.block(self.weight)?.place {
             Place::Packed(packed) => Weights::Packed(packed),
+            Place::Quantized(quantized) => Weights::Quantized(quantized),
             _ if self.rows_are_outputs => Weights::Plain(params.get(self.weight)?.t()),
             _ => Weights::Plain(params.get(self.weight)?),
         })
@@ -120,7 +125,11 @@ impl Linear {
         outputs: usize,
     ) -> Result<Self> {
         let init = Init::for_fan_in(inputs);
-        let weight = params.add(&format!("{name}.weight"), (inputs, outputs), init)?;
+        let name_of_weight = format!("{name}.weight");
+        if let Some(blocks) = params.stored_quantization(&name_of_weight)? {
+            fail!(Unsupported, "{name_of_weight:?} holds {blocks}, so it must be outputs×inputs");
+        }
+        let weight = params.add(&name_of_weight, (inputs, outputs), init)?;
         let bias = params.add(&format!("{name}.bias"), (outputs,), init)?;
         Ok(Self::of(params, (weight, false), bias))
     }

@@ -22,12 +22,14 @@ mod conv;
 mod dropout;
 mod embedding;
 mod files;
+mod inference;
 mod linear;
 mod norm;
 #[cfg(feature = "grad")]
 mod optim;
 mod parameters;
 mod rotary;
+mod source;
 #[cfg(feature = "grad")]
 mod training;
 

@@ -9,6 +9,7 @@ use std::vec;
 use std::vec::Vec;
 
 use super::fail;
+use super::source::{Source, read};
 use crate::io::Safetensors;
 use crate::node::fresh_id;
 use crate::prelude::*;
@@ -72,6 +73,8 @@ pub(super) enum Place<T: Float, D: Backend> {
     #[cfg_attr(not(feature = "grad"), expect(dead_code, reason = "only training makes it"))]
     Flat(usize),
     Packed(Packed<T, D>),
+    /// The transposed matrix. `T` is then computed in `f32`.
+    Quantized(Quantized<D>),
     /// A running statistic, whose small changes a half float would lose.
     Wide(Vector<T::Wide, D>),
 }
@@ -88,6 +91,8 @@ pub(super) struct About {
     pub is_frozen: bool,
     /// For the weights of a linear layer: their shape, and whether each row belongs to one output.
     pub factor: Option<((usize, usize), bool)>,
+    /// For the table of an embedding: its shape.
+    pub table: Option<(usize, usize)>,
 }
 
 /// The elements of one tensor, or of several that a layer has joined.
@@ -105,25 +110,11 @@ pub struct Parameters<T: Float, D: Backend = Cpu> {
     pub(super) id: usize,
     device: D,
     random: Random,
-    file: Option<Safetensors>,
+    pub(super) file: Option<Source>,
     pub(super) tensors: BTreeMap<String, Tensor>,
     pub(super) blocks: Vec<Block<T, D>>,
     /// All weights that are trained, once a tape watches them.
     pub(super) flat: Option<Vector<T, D>>,
-}
-
-/// Reads a tensor as one axis. Leading axes of size 1 do not count, so a bias may be stored as a row.
-pub(super) fn read<T: Float, D: Backend>(
-    device: &D,
-    file: &mut Safetensors,
-    (name, axes): (&str, &[usize]),
-) -> Result<Vector<T, D>> {
-    let stored = file.array(name)?;
-    let is_one = |size: &&usize| **size == 1;
-    if !stored.axes().iter().skip_while(is_one).eq(axes.iter().skip_while(is_one)) {
-        fail!(ShapeMismatch, "{stored:?}, but the model needs the shape {axes:?}");
-    }
-    stored.fold_leading_axes().load_cast(device)
 }
 
 impl<T: Float, D: Backend> Parameters<T, D> {
@@ -147,7 +138,20 @@ impl<T: Float, D: Backend> Parameters<T, D> {
     /// # Errors
     /// As for [`Safetensors::open`].
     pub fn open(device: &D, path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { file: Some(Safetensors::open(path)?), ..Self::new(device, 0) })
+        Ok(Self {
+            file: Some(Source::Safetensors(Safetensors::open(path)?)),
+            ..Self::new(device, 0)
+        })
+    }
+
+    /// Like [`open`](Self::open), for a GGUF file. Its quantised tensors stay as they are, and then
+    /// behave as [`quantize`](Self::quantize)d ones do. The others are converted to `T`.
+    ///
+    /// # Errors
+    /// As for [`Gguf::open`](crate::io::Gguf::open).
+    #[cfg(feature = "gguf")]
+    pub fn open_gguf(device: &D, path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self { file: Some(Source::Gguf(crate::io::Gguf::open(path)?)), ..Self::new(device, 0) })
     }
 
     /// The device of the weights.
@@ -168,7 +172,7 @@ impl<T: Float, D: Backend> Parameters<T, D> {
 
     /// The names in the opened file that no layer has taken so far, sorted.
     pub fn unused(&self) -> Vec<String> {
-        let names = self.file.iter().flat_map(Safetensors::names);
+        let names = self.file.iter().flat_map(Source::names);
         names.filter(|name| !self.tensors.contains_key(name)).collect()
     }
 
@@ -180,7 +184,16 @@ impl<T: Float, D: Backend> Parameters<T, D> {
         let Some(file) = &mut self.file else {
             fail!(NotFound, "these parameters have no file to give the shape of {name:?}");
         };
-        shape_of(name, file.array(name)?.axes())
+        shape_of(name, &file.axes(name)?)
+    }
+
+    /// The block type of a tensor in the opened file. It is `None` if the tensor is plain, or if the
+    /// store has no file. Only tensors of one type can be [joined](super::Linear::joined).
+    ///
+    /// # Errors
+    /// The file lacks the tensor, or has it in a block type that this crate cannot read.
+    pub fn stored_quantization(&mut self, name: &str) -> Result<Option<Quantization>> {
+        self.file.as_mut().map_or(Ok(None), |file| file.quantization(name))
     }
 
     /// Adds a parameter.
@@ -200,18 +213,28 @@ impl<T: Float, D: Backend> Parameters<T, D> {
         shape: S,
         init: Init,
     ) -> Result<Param<S>> {
-        let place = Place::Own(self.filled(parts, init)?);
+        let len = self.check_new::<T>(parts)?;
+        #[cfg(feature = "gguf")]
+        if let Some(file) = &mut self.file
+            && let Some(quantized) = file.quantized(&self.device, parts)?
+        {
+            let place = Place::quantized(parts[0].0, quantized)?;
+            return Ok(Param { store: self.id, block: self.push(parts, place), start: 0, shape });
+        }
+        let place = Place::Own(self.filled(parts, len, init)?);
         Ok(Param { store: self.id, block: self.push(parts, place), start: 0, shape })
     }
 
     /// Adds a running statistic, which is saved but not trained.
     pub(super) fn add_wide(&mut self, name: &str, len: usize, init: Init) -> Result<usize> {
         let parts = [(name, &[len][..])];
-        let place = Place::Wide(self.filled(&parts, init)?);
+        self.check_new::<T::Wide>(&parts)?;
+        let place = Place::Wide(self.filled(&parts, len, init)?);
         Ok(self.push(&parts, place))
     }
 
-    fn filled<U: Float>(&mut self, parts: &[(&str, &[usize])], init: Init) -> Result<Vector<U, D>> {
+    /// Checks that tensors of `U` may be added, and counts their elements.
+    fn check_new<U>(&self, parts: &[(&str, &[usize])]) -> Result<usize> {
         let mut len = 0usize;
         for (index, &(name, axes)) in parts.iter().enumerate() {
             if self.tensors.contains_key(name) || parts[..index].iter().any(|part| part.0 == name) {
@@ -222,11 +245,22 @@ impl<T: Float, D: Backend> Parameters<T, D> {
             check_sizes(axes, size_of::<U>())?;
             len = len.saturating_add(axes.iter().product());
         }
+        Ok(len)
+    }
+
+    fn filled<U: Float>(
+        &mut self,
+        parts: &[(&str, &[usize])],
+        len: usize,
+        init: Init,
+    ) -> Result<Vector<U, D>> {
         let (device, random) = (&self.device, &mut self.random);
         match (&mut self.file, init) {
-            (Some(file), _) if parts.len() == 1 => read(device, file, parts[0]),
+            (Some(file), _) if parts.len() == 1 => {
+                read(device, file.array(parts[0].0)?, parts[0].1)
+            }
             (Some(file), _) => {
-                let each = parts.iter().map(|&part| read(device, file, part));
+                let each = parts.iter().map(|(name, axes)| read(device, file.array(name)?, axes));
                 let each = each.collect::<Result<Vec<Vector<U, D>>>>()?;
                 Matrix::concatenate(0, &Vec::from_iter(each.iter().map(Matrix::as_view)))
             }
@@ -250,7 +284,7 @@ impl<T: Float, D: Backend> Parameters<T, D> {
             self.tensors.insert(name.into(), Tensor { axes: axes.into(), block, range });
         }
         let (name, is_vector) = (parts[0].0.into(), parts[0].1.len() == 1);
-        let about = About { name, len, is_vector, is_frozen: false, factor: None };
+        let about = About { name, len, is_vector, is_frozen: false, factor: None, table: None };
         self.blocks.push(Block { about, place });
         block
     }
@@ -281,7 +315,7 @@ impl<T: Float, D: Backend> Parameters<T, D> {
     /// The values of a parameter, to use in an expression.
     ///
     /// # Errors
-    /// The parameter is in another store, is [packed](Self::pack), or is a running statistic.
+    /// The parameter is in another store, is [packed](Self::pack) or quantised, or is a running statistic.
     pub fn get<S: Shape>(&self, param: Param<S>) -> Result<View<'_, T, D, S>> {
         let (memory, offset) = self.memory(self.block(param)?)?;
         memory.slice((param.range(offset),))?.reshape(param.shape)
@@ -306,6 +340,12 @@ impl<T: Float, D: Backend> Parameters<T, D> {
             (Place::Flat(offset), Some(flat), _) => Ok((flat, *offset)),
             (Place::Packed(_), _, name) => {
                 fail!(Unsupported, "{name:?} is packed, so only its layer can use it; pack last")
+            }
+            (Place::Quantized(_), _, name) => {
+                fail!(
+                    Unsupported,
+                    "{name:?} is quantised, so only a Linear or an Embedding can use it"
+                )
             }
             (.., name) => fail!(Unsupported, "{name:?} is a running statistic of a BatchNorm"),
         }
@@ -346,25 +386,6 @@ impl<T: Float, D: Backend> Parameters<T, D> {
         Ok(())
     }
 
-    /// [Packs](Elementwise::pack) the weights of each [`Linear`](super::Linear), for inference. Packed
-    /// weights cannot be trained, saved, loaded or moved.
-    ///
-    /// # Errors
-    /// A tape watches the store, or the device has no memory for a copy of one matrix.
-    pub fn pack(&mut self) -> Result<()> {
-        if self.flat.is_some() {
-            fail!(Unsupported, "these parameters are being trained; pack a copy from to_device");
-        }
-        for Block { about, place } in &mut self.blocks {
-            if let (Place::Own(own), Some((shape, rows_are_outputs))) = (&*place, about.factor) {
-                let weights = own.as_view().reshape(shape)?;
-                *place =
-                    Place::Packed(if rows_are_outputs { weights.t() } else { weights }.pack()?);
-            }
-        }
-        Ok(())
-    }
-
     /// A copy on any device, which no tape watches. The same layers work with it.
     ///
     /// # Errors
@@ -373,6 +394,7 @@ impl<T: Float, D: Backend> Parameters<T, D> {
         let copy = |block: &Block<T, D>| {
             let place = match &block.place {
                 Place::Wide(wide) => Place::Wide(wide.to_device(device)?),
+                Place::Quantized(quantized) => Place::Quantized(quantized.to_device(device)?),
                 _ => {
                     let (memory, offset) = self.memory(block)?;
                     Place::Own(

@@ -12,8 +12,8 @@ use crate::prelude::*;
 const ALIGNMENT: usize = 64;
 
 impl<T: Float, D: Backend> Parameters<T, Tape<D>> {
-    /// Lets the tape record what is computed from each weight that is not frozen. A new optimiser
-    /// calls this itself, and a second call does nothing.
+    /// Lets the tape record what is computed from each weight that is neither frozen nor quantised. A new
+    /// optimiser calls this itself, and a second call does nothing.
     ///
     /// # Errors
     /// A weight is packed, or the device has no memory for a copy of the weights.
@@ -25,7 +25,8 @@ impl<T: Float, D: Backend> Parameters<T, Tape<D>> {
         // The vectors come last, so that weight decay can leave them out as one range.
         for vectors in [false, true] {
             for (index, block) in self.blocks.iter().enumerate() {
-                let is_trained = !block.about.is_frozen && !matches!(block.place, Place::Wide(_));
+                let is_trained = !block.about.is_frozen
+                    && !matches!(block.place, Place::Wide(_) | Place::Quantized(_));
                 if is_trained && block.about.is_vector == vectors {
                     placed.push((index, len));
                     len += block.about.len.next_multiple_of(ALIGNMENT);

@@ -17,6 +17,8 @@ mod heap_tensors;
 mod load;
 #[path = "../conformance/order.rs"]
 mod order;
+#[path = "../conformance/quantized.rs"]
+mod quantized;
 #[cfg(feature = "fft")]
 #[path = "../conformance/transforms.rs"]
 mod transforms;

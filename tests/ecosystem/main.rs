@@ -6,6 +6,7 @@ mod bad_files;
 mod child;
 mod decompositions;
 mod files;
+mod gguf;
 mod interop;
 mod memory;
 mod plain;

@@ -10,6 +10,7 @@ mod growth;
 mod halves;
 mod host;
 mod memory;
+mod quantized;
 mod random;
 mod routines;
 mod rules;
@@ -24,7 +25,7 @@ macro_rules! on {
             on!($open; random::programs, rules::choices_at_kinks, rules::no_nan_from_what_has_no_effect,
                 rules::copies_between_devices, rules::empty_losses, halves::mixed_types, halves::sums_are_rounded_once,
                 accuracy::functions_of_floats, accuracy::reductions_near_their_limits, accuracy::saturated_softmax,
-                accuracy::saturated_cross_entropy, attention::attention,
+                accuracy::saturated_cross_entropy, attention::attention, quantized::quantized,
                 differences::functions, differences::statements,
                 differences::reductions, differences::views_and_copies, differences::order, differences::products, differences::windows,
                 routines::indices, routines::routines, running_products::cumprod, solvers::solvers);

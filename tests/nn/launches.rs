@@ -3,6 +3,7 @@
 #[expect(dead_code, reason = "only the driver's calls are counted")]
 #[path = "../cuda/counters.rs"]
 mod counters;
+#[expect(dead_code, reason = "these weights are plain")]
 #[path = "../../examples/models/src/llama.rs"]
 mod llama;
 
@@ -25,6 +26,7 @@ fn tiny<D: Backend>(device: &D, layers: usize) -> Result<Llama<f32, D>> {
         epsilon: 1e-5,
         tied_head: true,
         frequencies: vec![1.0, 0.3, 0.1, 0.03],
+        weights: llama::Weights::Plain,
     };
     Llama::new(Parameters::new(device, 1), settings, &|_| ())
 }

@@ -5,6 +5,7 @@ mod files;
 mod launches;
 mod layers;
 mod optimisers;
+mod quantized;
 
 use fusemat::nn::Parameters;
 use fusemat::prelude::*;

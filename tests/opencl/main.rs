@@ -19,6 +19,8 @@ mod load;
 mod npbench;
 #[path = "../conformance/order.rs"]
 mod order;
+#[path = "../conformance/quantized.rs"]
+mod quantized;
 #[cfg(feature = "fft")]
 #[path = "../conformance/transforms.rs"]
 mod transforms;

@@ -1,5 +1,5 @@
-//! What was written for `Cpu`'s speed: its functions, tiles and threads. Unlike the conformance
-//! suite, this is quick to compile with optimisation.
+//! What was written for `Cpu`'s speed: its functions, tiles, decoders and threads. Unlike the
+//! conformance suite, this is quick to compile with optimisation.
 
 #[path = "../conformance/formulas.rs"]
 mod formulas;
@@ -8,6 +8,8 @@ mod hard;
 #[macro_use]
 #[path = "../conformance/macros.rs"]
 mod macros;
+#[path = "../conformance/quantized.rs"]
+mod quantized;
 #[allow(dead_code, reason = "the conformance suite uses the rest")]
 #[path = "../conformance/value.rs"]
 mod value;

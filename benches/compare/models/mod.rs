@@ -5,6 +5,7 @@ mod candle_resnet;
 #[expect(dead_code, reason = "the program uses the rest")]
 #[path = "../../../examples/models/src/gpt2.rs"]
 mod gpt2;
+pub mod quantized;
 #[path = "../../../examples/models/src/resnet.rs"]
 mod resnet;
 

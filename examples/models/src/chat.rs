@@ -1,9 +1,11 @@
 //! A model's chat template, which is a Jinja program that turns a conversation into one text.
 
+use fusemat::io::{Gguf, GgufValue};
 use minijinja::{Environment, ErrorKind, context};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::gguf_tokenizer::special;
 use crate::hub::{self, Result};
 
 #[derive(Serialize)]
@@ -40,6 +42,15 @@ impl Template {
             config[key].as_str().or(config[key]["content"].as_str()).unwrap_or_default().to_string()
         });
         Ok(Self { source, start, end })
+    }
+
+    /// Reads it from a GGUF file.
+    pub fn of_gguf(file: &Gguf) -> Result<Self> {
+        let source = file.metadata().get("tokenizer.chat_template").and_then(GgufValue::as_str);
+        let source = source.ok_or("it has no chat template; --raw continues a text without one")?;
+        let [start, end] =
+            ["bos", "eos"].map(|which| special(file.metadata(), which).unwrap_or_default().1.into());
+        Ok(Self { source: source.into(), start, end })
     }
 
     /// The conversation so far, up to where the assistant's next answer starts.

@@ -1,4 +1,5 @@
-//! Llama of any size, with a cache of keys and values. Its weights are `W`, and all else is `f32`.
+//! Llama of any size, with a cache of keys and values. Its weights are `W` or quantised, and all
+//! else is `f32`.
 
 use fusemat::nn::{Embedding, Linear, Parameters, RmsNorm, Rotary};
 use fusemat::prelude::*;
@@ -6,8 +7,9 @@ use fusemat::{Multiplies, Result};
 
 struct Layer {
     norms: [RmsNorm; 2],
-    /// The values, the keys and the queries, in that order.
-    attend: Linear<()>,
+    /// The values, the keys and the queries, in that order. They are one product, unless a file has
+    /// them in different block types.
+    attend: Vec<Linear<()>>,
     project: Linear<()>,
     gate: Linear<()>,
     up: Linear<()>,
@@ -32,11 +34,21 @@ impl<W: Float + Multiplies<f32>, D: Backend> Llama<W, D> {
         let ids = Indices::new(device, n, tokens, vocabulary)?;
         let mut x = self.tokens.forward(p, &ids)?.cast::<f32>().eval()?;
         let mut mixed = Matrix::<f32, _, _>::zeros(device, (n, heads, head_width))?;
+        let mut new = Matrix::<f32, _>::zeros(device, (n, all * head_width))?;
         for (index, layer) in self.layers.iter().enumerate() {
-            let new = layer.attend.forward(p, layer.norms[0].forward(p, &x)?)?.eval()?;
+            let (h, mut done) = (layer.norms[0].forward(p, &x)?.eval()?, 0);
+            for part in &layer.attend {
+                let outputs = done..done + part.sizes().1;
+                done = outputs.end;
+                new.view_mut(.., outputs)?.assign(part.forward(p, &h)?)?;
+            }
+            // A GGUF file has the two elements of each rotary pair side by side.
+            let pairs =
+                new.as_view().reshape((n, all, head_width / 2, 2))?.permute([1, 0, 3, 2])?;
             let new = new.as_view().reshape((n, all, 2, head_width / 2))?.permute([1, 0, 2, 3])?;
             let is_value = axis_index(device, new.shape(), 0)?.less(shared as u64);
-            let turned = select(is_value, new, text.rotary.turn_halves(new, past)?);
+            let halves = if self.settings.weights == Weights::Gguf { pairs } else { new };
+            let turned = select(is_value, new, text.rotary.turn_halves(halves, past)?);
             // The queries land where the next layers will write, so one pass stores all three.
             let first = 2 * shared * index;
             let mut cache = text.cache.slice_mut((first..first + all, ..len, ..))?;
@@ -78,7 +90,29 @@ pub struct Settings {
     pub tied_head: bool,
     /// The radians that each pair of a head turns by from one token to the next.
     pub frequencies: Vec<f64>,
+    pub weights: Weights,
 }
+
+/// How the weights are named and kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Weights {
+    /// As in the transformers library.
+    Plain,
+    /// The same, but each layer is quantised as it is loaded.
+    Quantized(Quantization),
+    /// As in a GGUF file.
+    Gguf,
+}
+
+/// Each part's name in the transformers library, and in a GGUF file.
+type Names = [&'static str; 2];
+const NORMS: [Names; 2] =
+    [["input_layernorm", "attn_norm"], ["post_attention_layernorm", "ffn_norm"]];
+const ATTEND: [Names; 3] = [
+    ["self_attn.v_proj", "attn_v"],
+    ["self_attn.k_proj", "attn_k"],
+    ["self_attn.q_proj", "attn_q"],
+];
 
 pub struct Text<D: Backend> {
     /// How many tokens it has so far. Lowering this forgets the last ones.
@@ -89,39 +123,54 @@ pub struct Text<D: Backend> {
 }
 
 impl<W: Float, D: Backend> Llama<W, D> {
-    /// Takes the weights by their names in the transformers library, packs them, and reports the share that is done.
+    /// Takes the weights by their names, packs or quantises them, and reports the share that is done.
     pub fn new(
         mut params: Parameters<W, D>,
         settings: Settings,
         progress: &dyn Fn(f64),
     ) -> Result<Self> {
-        let Settings { vocabulary, width, inner, head_width, epsilon, .. } = settings;
+        let Settings { vocabulary, width, inner, head_width, epsilon, weights, .. } = settings;
         let (queries, keys) = (settings.heads * head_width, settings.shared_heads * head_width);
-        let p = &mut params;
-        let layer = |index: usize| {
-            progress(index as f64 / (settings.layers + 1) as f64);
-            let name = |part: &str| format!("model.layers.{index}.{part}");
-            let [first, second] = ["input_layernorm", "post_attention_layernorm"]
-                .map(|part| RmsNorm::new(p, &name(part), width, epsilon));
-            let [v, k, q] = ["v", "k", "q"].map(|part| name(&format!("self_attn.{part}_proj")));
-            let layer = Layer {
-                norms: [first?, second?],
-                attend: Linear::joined(p, width, &[(&v, keys), (&k, keys), (&q, queries)])?,
-                project: Linear::no_bias(p, &name("self_attn.o_proj"), queries, width)?,
-                gate: Linear::no_bias(p, &name("mlp.gate_proj"), width, inner)?,
-                up: Linear::no_bias(p, &name("mlp.up_proj"), width, inner)?,
-                down: Linear::no_bias(p, &name("mlp.down_proj"), inner, width)?,
-            };
-            p.pack().map(|()| layer)
+        let (p, pick) = (&mut params, |names: Names| names[usize::from(weights == Weights::Gguf)]);
+        let lay_out = |p: &mut Parameters<W, D>| match weights {
+            Weights::Quantized(quantization) => p.quantize(quantization),
+            _ => p.pack(),
         };
-        let layers = (0..settings.layers).map(layer).collect::<Result<_>>()?;
-        let tokens = Embedding::new(p, "model.embed_tokens", vocabulary, width)?;
-        let norm = RmsNorm::new(p, "model.norm", width, epsilon)?;
+        // The largest matrix comes first, while memory is still free for its second form.
+        let tokens =
+            Embedding::new(p, pick(["model.embed_tokens", "token_embd"]), vocabulary, width)?;
         let head = match settings.tied_head {
             true => Linear::tied(p, &tokens)?,
-            false => Linear::no_bias(p, "lm_head", width, vocabulary)?,
+            false => Linear::no_bias(p, pick(["lm_head", "output"]), width, vocabulary)?,
         };
-        params.pack().map(|()| Self { params, tokens, layers, norm, head, settings })
+        lay_out(p)?;
+        let norm = RmsNorm::new(p, pick(["model.norm", "output_norm"]), width, epsilon)?;
+        let layer = |index: usize| {
+            progress((index + 1) as f64 / (settings.layers + 1) as f64);
+            let name = |part| format!("{}.{index}.{}", pick(["model.layers", "blk"]), pick(part));
+            let [first, second] = NORMS.map(|part| RmsNorm::new(p, &name(part), width, epsilon));
+            let [v, k, q] = ATTEND.map(name);
+            let parts = [(&v[..], keys), (&k, keys), (&q, queries)];
+            let [v, k, q] = parts.map(|part| p.stored_quantization(&format!("{}.weight", part.0)));
+            let (v, k, q) = (v?, k?, q?);
+            let joined = parts.split_at(if k != q { 2 } else { usize::from(v != k) });
+            let joined = joined.0.chunks(1).chain([joined.1]);
+            let attend =
+                joined.map(|parts| Linear::joined(p, width, parts)).collect::<Result<_>>()?;
+            let mut linear =
+                |part, inputs, outputs| Linear::no_bias(p, &name(part), inputs, outputs);
+            let layer = Layer {
+                norms: [first?, second?],
+                attend,
+                project: linear(["self_attn.o_proj", "attn_output"], queries, width)?,
+                gate: linear(["mlp.gate_proj", "ffn_gate"], width, inner)?,
+                up: linear(["mlp.up_proj", "ffn_up"], width, inner)?,
+                down: linear(["mlp.down_proj", "ffn_down"], inner, width)?,
+            };
+            lay_out(p).map(|()| layer)
+        };
+        let layers = (0..settings.layers).map(layer).collect::<Result<_>>()?;
+        Ok(Self { params, tokens, layers, norm, head, settings })
     }
 
     /// An empty text with room for that many tokens.

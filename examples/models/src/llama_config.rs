@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::hub::{self, Result};
-use crate::llama::Settings;
+use crate::llama::{Settings, Weights};
 
 /// The keys that change the result, with the defaults of the transformers library.
 #[derive(Deserialize)]
@@ -110,6 +110,7 @@ impl Config {
             epsilon: self.rms_norm_eps,
             tied_head: self.tie_word_embeddings,
             frequencies: self.frequencies(head_width)?,
+            weights: Weights::Plain,
         })
     }
 

@@ -45,7 +45,8 @@ impl Product<Value> {
 /// A product in each slice of a batch, which has the strides of `c`, `a` and `b`.
 ///
 /// The matrices have sizes that agree, and are not empty. `a` and `c` hold `T`, and `b` holds `U`, which
-/// [`Multiplies`](crate::Multiplies) it. `c` holds values unless `beta` is 0.
+/// [`Multiplies`](crate::Multiplies) it. `c` holds values unless `beta` is 0. If `T` is computed in
+/// `f32` and the batch is one slice, `b` may instead be quantised, whatever `U` is.
 pub struct Matmul<'a, T, U> {
     pub product: &'a Product<T>,
     #[cfg_attr(

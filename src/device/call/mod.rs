@@ -7,6 +7,8 @@
 //! it. Layouts that are read hold values. Those that are written repeat no element and are used by nothing else.
 
 mod attention;
+#[cfg(feature = "cpu")]
+mod dequantize;
 mod gather;
 pub(crate) mod links;
 mod matmul;
@@ -24,6 +26,8 @@ use core::marker::PhantomData;
 #[cfg(feature = "grad")]
 pub use attention::AttendGradient;
 pub use attention::{Attend, MAX_HEAD_WIDTH, head_of};
+#[cfg(feature = "cpu")]
+pub use dequantize::Dequantize;
 pub use gather::{Gather, Move};
 pub use matmul::{Matmul, Product};
 pub use scan::{Cumprod, Scan, Softmax};
@@ -80,6 +84,7 @@ pub enum Call<'a> {
     #[cfg(feature = "grad")]
     AttentionGradient(&'a AttendGradient),
     Gather(Gather<'a>),
+    Dequantize(Dequantize),
     Sort(Sort),
     Marks(Marks),
     Compact(Compact),

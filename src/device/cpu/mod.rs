@@ -44,6 +44,7 @@ cfg_if::cfg_if! {
 
         #[cfg(feature = "fft")]
         pub(super) use workspace::can_allocate;
+        pub(crate) use product::quantized::link_decoders;
         use storage::Heap;
     } else {
         /// Without the feature there are no `Cpu` matrices.

@@ -3,8 +3,8 @@
 use super::workspace::with_workspace;
 use super::{Cpu, bands, factor, product, scan, sorting, window};
 use crate::device::call::{
-    Compact, Cumprod, Gather, Histogram, Marks, Matmul, Move, OnCpu, Scan, Search, Softmax, Sort,
-    Substitution, Typed, Window, links,
+    Compact, Cumprod, Dequantize, Gather, Histogram, Marks, Matmul, Move, OnCpu, Scan, Search,
+    Softmax, Sort, Substitution, Typed, Window, links,
 };
 use crate::device::host::gather;
 use crate::device::lines;
@@ -35,6 +35,7 @@ on_cpu! {
     Inexact Substitution => |work| factor::triangular::<T>(work);
     Number Window => |work| window::run::<T>(work);
     Element Gather<'_> => |work| gather_or_scatter::<T>(work);
+    Float Dequantize => |work| { product::quantized::dequantize(work); Ok(()) };
     Ordered Sort => |work| sorting::sort::<T>(work);
     Element Marks => |work| { sorting::count_marks(work); Ok(()) };
     Element Compact => |work| { sorting::compact::<T>(work); Ok(()) };

@@ -120,6 +120,7 @@ pub(super) unsafe fn run(call: Call<'_>) -> Result<()> {
                 Ok(())
             }
             Call::Gather(rows) => by_float!(rows.whole.kind, F => Cpu.run(typed::<F, _>(rows))),
+            Call::Dequantize(work) => Cpu.run(typed::<f32, _>(work)),
             Call::Sort(sort) => by_any_float!(sort.lines.kind, F => Cpu.run(typed::<F, _>(sort))),
             Call::Compact(compact) if compact.values.is_none() => Cpu.run(typed::<u64, _>(compact)),
             Call::WindowGradient(step) => window_gradient::run(&step),

@@ -19,7 +19,8 @@ use crate::shape::Shape;
 // These primitives need a heap, so they keep the default that is never reached.
 #[cfg(feature = "cpu")]
 const _: () = {
-    use crate::device::call::{Compact, Histogram, Marks, Search, Sort};
+    use crate::device::call::{Compact, Dequantize, Histogram, Marks, Search, Sort};
+    impl<T> OnStack for Typed<T, Dequantize> {}
     impl<T> OnStack for Typed<T, Sort> {}
     impl<T> OnStack for Typed<T, Marks> {}
     impl<T> OnStack for Typed<T, Compact> {}

@@ -10,7 +10,8 @@ use crate::Result;
 use crate::io::Safetensors;
 use crate::nn::fail;
 use crate::nn::files::OPTIMISER;
-use crate::nn::parameters::{Parameters, Place, Vector, read};
+use crate::nn::parameters::{Parameters, Place, Vector};
+use crate::nn::source::read;
 use crate::prelude::*;
 
 /// The key of the number of steps in a checkpoint's metadata.
@@ -167,7 +168,7 @@ impl<T: Float, D: Backend, const N: usize> State<T, D, N> {
         let mut load = |prefix: &str| {
             let mut values = Matrix::zeros(params.device(), self.means[0].shape())?;
             for (name, axes, range) in trained(params) {
-                let part = read(params.device(), &mut file, (&format!("{prefix}{name}"), axes))?;
+                let part = read(params.device(), file.array(&format!("{prefix}{name}"))?, axes)?;
                 values.slice_mut((range,))?.assign(&part)?;
             }
             Ok::<Wide<T, D>, crate::Error>(values)

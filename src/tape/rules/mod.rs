@@ -55,6 +55,9 @@ pub(super) unsafe fn record(session: &mut Session<'_>, call: Call<'_>, run: Run<
                 unreachable!("there are no second derivatives")
             }
             Call::Gather(rows) => gather::record(session, &rows, run),
+            Call::Dequantize(work) => {
+                constant(session, work.indices.into_iter().chain([work.factor]), work.target, run)
+            }
             Call::Sort(sort) => sorting::sort(session, &sort, run),
             Call::Marks(marks) => constant(session, [marks.mask], marks.counts, run),
             Call::Compact(compact) => sorting::compact(session, &compact, run),
@@ -75,7 +78,7 @@ unsafe fn part<'a>(layout: Layout2d) -> Part<'a> {
     unsafe { Part::of(&Layout::flat(layout)) }
 }
 
-/// Runs a call that gives integers, and so has no gradient.
+/// Runs a call that reads or gives only integers, and so has no gradient.
 unsafe fn constant(
     session: &mut Session<'_>,
     sources: impl IntoIterator<Item = Layout2d>,

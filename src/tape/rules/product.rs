@@ -3,8 +3,9 @@
 use std::boxed::Box;
 
 use super::{COLS, ROWS, Run, batched, rule, slices};
-use crate::device::call::{Call, Product};
-use crate::element::cast;
+use crate::device::call::{Call, Dequantize, Product};
+use crate::device::quantized;
+use crate::element::{Kind, cast};
 use crate::error::Result;
 use crate::ir::{Value, by_float};
 use crate::layout::{Axes, Batch, Layout};
@@ -65,6 +66,7 @@ impl Factors {
             }
             if let Some((flow, b)) = to_a {
                 let b = read(&b, backward.engine)?;
+                let add = if b.layout.slice.kind.is_quantized() { add_quantized } else { add };
                 // SAFETY: the factors hold values, and have the sizes and types of `a = c·bᵀ`.
                 unsafe { add(backward, &flow, alpha, [gradient.layout, transposed(&b.layout)])? };
             }
@@ -116,6 +118,36 @@ unsafe fn add(
         // SAFETY: the factors are cut to this tile's rows and columns, and the array is new.
         unsafe { multiply(engine, [&product.layout, &a, &b], [alpha, 0.0])? };
         backward.add_array(&flow.with(tile.of(&flow.layout)), product)?;
+    }
+    Ok(())
+}
+
+/// [`add`] for factors of two axes, where `b` is the transpose of a quantised factor. A few of its
+/// rows are dequantised at a time.
+///
+/// # Safety
+/// As for [`add`].
+unsafe fn add_quantized(
+    backward: &mut Backward<'_>,
+    flow: &Flow,
+    alpha: f64,
+    [a, b]: [Layout; 2],
+) -> Result<()> {
+    let (engine, whole) = (backward.engine, b.slice.transposed());
+    let height = (TILE / whole.rows).max(1).next_multiple_of(quantized::WIDTH).min(whole.cols);
+    let floats = engine.array(Kind::F32, [1, 1, 1, 1, height, whole.rows])?;
+    for rows in (0..whole.cols).step_by(height).map(|first| first..whole.cols.min(first + height)) {
+        let (factor, b) =
+            (quantized::columns(whole, rows.clone()), floats.layout.part(ROWS, 0..rows.len()));
+        // SAFETY: the array is ours and has a row for each of these columns, and `a` is cut to match.
+        unsafe {
+            engine.run_call(Call::Dequantize(Dequantize {
+                factor,
+                indices: None,
+                target: b.slice,
+            }))?;
+            add(backward, flow, alpha, [a.part(COLS, rows), b])?;
+        }
     }
     Ok(())
 }

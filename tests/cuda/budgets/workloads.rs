@@ -62,6 +62,34 @@ fn times_bf16(meter: &mut Meter, rows: usize, [depth, outputs]: Size) -> Result<
     meter.measure(|| y.assign(x.times(&w)))
 }
 
+/// One row times quantised weights.
+fn times_quantized(
+    meter: &mut Meter,
+    of: Quantization,
+    [depth, outputs]: Size,
+) -> Result<Measured> {
+    let blocks = vec![0x11; quantized_bytes(of, [depth, outputs])];
+    let w = Quantized::from_blocks(&meter.gpu, of, (depth, outputs), &blocks)?;
+    let (x, mut y) = (meter.random((1, depth))?, meter.random((1, outputs))?);
+    meter.measure(|| y.try_add_assign(x.times(&w)).map(drop))
+}
+
+fn quantized_bytes(of: Quantization, [depth, outputs]: Size) -> usize {
+    depth / of.block_len() * of.block_bytes() * outputs
+}
+
+macro_rules! row_times {
+    ($name:literal, $of:ident) => {
+        Workload {
+            name: $name,
+            sizes: [[4096, 256], [1280, 200]],
+            work: |meter, size| times_quantized(meter, Quantization::$of, size),
+            least_bytes: |size| quantized_bytes(Quantization::$of, size),
+            budget: |[_, outputs]| vec![WeightTraffic(1.1), Launches(1), Warps(outputs / 4)],
+        }
+    };
+}
+
 /// Causal attention of two heads.
 fn attend<T: Float>(meter: &mut Meter, [tokens, width]: Size) -> Result<Measured> {
     let [q, k, v] = [(); 3].map(|()| meter.random((2, tokens, width))?.cast::<T>().eval());
@@ -225,6 +253,11 @@ pub const WORKLOADS: &[Workload] = &[
         least_bytes: |[depth, outputs]| 2 * depth * outputs,
         budget: |[_, outputs]| vec![WeightTraffic(1.1), Launches(1), Warps(outputs / 4)],
     },
+    row_times!("row_times_q8_0", Q8_0),
+    row_times!("row_times_q4_0", Q4_0),
+    row_times!("row_times_q5_0", Q5_0),
+    row_times!("row_times_q4_k", Q4_K),
+    row_times!("row_times_q6_k", Q6_K),
     Workload {
         name: "32_rows_times_bf16",
         sizes: WEIGHTS,

@@ -4,16 +4,19 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
+use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, arg, value_parser};
 use fusemat::Multiplies;
 use fusemat::device::{Task, run_on};
+use fusemat::io::Gguf;
 use fusemat::nn::Parameters;
 use fusemat::prelude::*;
 use fusemat_models::chat::{Message, Template};
 use fusemat_models::hub::{self, Result};
-use fusemat_models::llama::{Llama, Text};
+use fusemat_models::llama::{Llama, Settings, Text, Weights};
 use fusemat_models::llama_config::Config;
 use fusemat_models::sampling::{Sampler, up_to};
+use fusemat_models::{gguf_tokenizer, llama_gguf};
 use tokenizers::Tokenizer;
 
 /// A model, and the tokens that it has read.
@@ -76,6 +79,16 @@ impl<W: Float + Multiplies<f32>, D: Backend> Writer<W, D> {
     }
 }
 
+/// All of a model but its weights.
+struct Description {
+    settings: Settings,
+    /// The most tokens that it takes.
+    longest: usize,
+    tokenizer: Tokenizer,
+    template: Option<Template>,
+    ends: Vec<u32>,
+}
+
 struct Chat<'a>(&'a ArgMatches);
 
 impl Chat<'_> {
@@ -83,33 +96,66 @@ impl Chat<'_> {
         self.0.get_one::<T>(name).expect("it has a default").clone()
     }
 
-    fn load<W: Float, D: Backend>(&self, device: D, end: Option<&str>) -> Result<Writer<W, D>> {
+    /// Reads all but the weights from a folder, or from the hub.
+    fn describe(&self, weights: Weights) -> Result<Description> {
         let name = self.get::<String>("model");
+        let template = (!self.0.get_flag("raw")).then(|| Template::of(&name)).transpose()?;
         let (config, settings) = Config::read(&hub::file(&name, "config.json")?)?;
         let path = hub::file(&name, "tokenizer.json")?;
         let tokenizer =
             Tokenizer::from_file(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-        let params = Parameters::open(&device, hub::weights(&name)?)?;
+        let (longest, ends) = (config.max_position_embeddings, config.end_tokens());
+        Ok(Description { settings: Settings { weights, ..settings }, longest, tokenizer, template, ends })
+    }
+
+    fn describe_gguf(&self, mut file: Gguf) -> Result<Description> {
+        let (settings, longest) = llama_gguf::settings(&mut file)?;
+        let template = (!self.0.get_flag("raw")).then(|| Template::of_gguf(&file)).transpose()?;
+        let tokenizer = gguf_tokenizer::tokenizer(file.metadata())?;
+        let ends = ["eos", "eot", "eom"].map(|which| gguf_tokenizer::special(file.metadata(), which));
+        let mut ends = Vec::from_iter(ends.into_iter().flatten().map(|end| end.0));
+        // Many files do not say that these end a turn.
+        ends.extend(["<|eot_id|>", "<|im_end|>"].iter().flat_map(|end| tokenizer.token_to_id(end)));
+        Ok(Description { settings, longest, tokenizer, template, ends })
+    }
+
+    fn with<W: Float + Multiplies<f32>, D: Backend>(&self, device: D, weights: Weights) -> Result<()> {
+        let (description, params) = if weights == Weights::Gguf {
+            if self.0.value_source("model") == Some(ValueSource::CommandLine) {
+                Err("a GGUF file holds a whole model, so leave out --model")?;
+            }
+            let path = self.get::<String>("weights");
+            let description = self.describe_gguf(Gguf::open(&path)?);
+            (description.map_err(|cause| format!("{path}: {cause}"))?, Parameters::open_gguf(&device, path)?)
+        } else {
+            let description = self.describe(weights)?;
+            (description, Parameters::open(&device, hub::weights(&self.get::<String>("model"))?)?)
+        };
+        let Description { settings, longest, tokenizer, template, mut ends } = description;
         let bar = hub::bar("Loading".into(), 100);
-        let model = Llama::new(params, settings, &|done| bar.set_position((100.0 * done) as u64))?;
+        let model = Llama::<W, D>::new(params, settings, &|done| bar.set_position((100.0 * done) as u64))?;
+        drop(bar);
         // Some files also have a copy of a tied head, or the frequencies of the rotary embeddings.
-        let is_needed = |name: &String| name != "lm_head.weight" && !name.ends_with(".inv_freq");
+        let is_needed = |name: &String| {
+            !["lm_head.weight", llama_gguf::SLOWING].contains(&&name[..]) && !name.ends_with(".inv_freq")
+        };
         if let Some(name) = model.params.unused().into_iter().find(is_needed) {
-            Err(format!("the weights have {name:?}, which the model of config.json lacks"))?;
+            Err(format!("the weights have {name:?}, which a Llama with their settings lacks"))?;
         }
-        let mut ends = config.end_tokens();
-        ends.extend(end.and_then(|end| tokenizer.token_to_id(end)));
-        let room = config.max_position_embeddings.min(self.get::<u32>("context") as usize);
+        ends.extend(template.as_ref().and_then(|template| tokenizer.token_to_id(&template.end)));
+        let room = longest.min(self.get::<u32>("context") as usize);
         let (temperature, top_p) = (self.get("temperature"), self.get("top-p"));
         let sampler = Sampler { temperature, top_p, random: Random::new(self.get("seed")) };
         let (text, most) = (model.text(room)?, self.get::<u32>("tokens") as usize);
-        Ok(Writer { model, text, tokens: Vec::new(), tokenizer, sampler, ends, room, most })
+        let writer = Writer { model, text, tokens: Vec::new(), tokenizer, sampler, ends, room, most };
+        self.talk(writer, template)
     }
 
-    fn with<W: Float + Multiplies<f32>, D: Backend>(&self, device: D) -> Result<()> {
-        let is_raw = self.0.get_flag("raw");
-        let template = (!is_raw).then(|| Template::of(&self.get::<String>("model"))).transpose()?;
-        let mut writer = self.load::<W, D>(device, template.as_ref().map(|each| &each.end[..]))?;
+    fn talk<W: Float + Multiplies<f32>, D: Backend>(
+        &self,
+        mut writer: Writer<W, D>,
+        template: Option<Template>,
+    ) -> Result<()> {
         let system = self.0.get_one::<String>("system").cloned();
         let mut messages =
             Vec::from_iter(system.map(|content| Message { role: "system", content }));
@@ -144,9 +190,20 @@ impl Task for Chat<'_> {
 
     fn run<D: Backend>(self, device: D) -> Result<()> {
         match self.get::<String>("weights").as_str() {
-            "bf16" => self.with::<bf16, D>(device),
-            _ => self.with::<f32, D>(device),
+            "bf16" => self.with::<bf16, D>(device, Weights::Plain),
+            "f32" => self.with::<f32, D>(device, Weights::Plain),
+            "q8_0" => self.with::<f32, D>(device, Weights::Quantized(Quantization::Q8_0)),
+            "q4_0" => self.with::<f32, D>(device, Weights::Quantized(Quantization::Q4_0)),
+            _ => self.with::<f32, D>(device, Weights::Gguf),
         }
+    }
+}
+
+fn type_or_file(text: &str) -> std::result::Result<String, &'static str> {
+    match text.to_lowercase() {
+        name if ["f32", "bf16", "q8_0", "q4_0"].contains(&&name[..]) => Ok(name),
+        name if name.ends_with(".gguf") || std::path::Path::new(text).is_file() => Ok(text.into()),
+        _ => Err("it is not f32, bf16, q8_0, q4_0 or a GGUF file"),
     }
 }
 
@@ -159,7 +216,7 @@ fn main() -> ExitCode {
         .arg(arg!(--raw "Continue the text, with no chat template").conflicts_with("system"))
         .arg(arg!(--tokens <N> "The most in one answer").default_value("512").value_parser(value_parser!(u32).range(1..)))
         .arg(arg!(--context <N> "The most tokens in the whole chat, if the model takes that many").default_value("4096").value_parser(value_parser!(u32).range(2..)))
-        .arg(arg!(--weights <TYPE> "bf16 halves the memory and its traffic, and is what most Llamas are stored in").default_value("bf16").value_parser(["f32", "bf16"]))
+        .arg(arg!(--weights <TYPE> "f32, bf16, q8_0 or q4_0, of which each about halves the memory; or a GGUF file, which holds a whole model").default_value("bf16").value_parser(type_or_file))
         .arg(arg!(--temperature <T> "0 takes the likeliest token each time").default_value("0.6").value_parser(up_to(100.0)))
         .arg(arg!(--"top-p" <P> "Draw only from the likeliest tokens whose probabilities add up to this").default_value("0.9").value_parser(up_to(1.0)))
         .arg(arg!(--seed <N> "Of the random draws").default_value("1").value_parser(value_parser!(u64)))

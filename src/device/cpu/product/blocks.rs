@@ -12,6 +12,7 @@ use super::super::threads;
 use super::super::workspace::Workspace;
 use super::microkernels::{Coefficient, DOTS, Microkernels, Panels, ROWS, Strip};
 use super::pack::{GAP, Right, Type};
+use super::quantized;
 use crate::device::panels::{self, PANEL};
 use crate::element::Number;
 use crate::error::Result;
@@ -69,6 +70,15 @@ enum Route {
     Copied,
     /// The columns are dense, and are read where they lie.
     Dots,
+    /// The factor is quantised, and each row of the left one decodes it in registers.
+    Decoded,
+}
+
+impl Route {
+    /// Whether it runs the tile microkernels, which take any stride along `a`, and scale their sums.
+    fn has_tiles(self) -> bool {
+        matches!(self, Self::InPlace | Self::Copied)
+    }
 }
 
 /// How products of some sizes and layouts are cut up.
@@ -115,6 +125,14 @@ impl Plan {
         }
         let route = match b {
             _ if right.parts() > 1 => Route::Copied,
+            Right::Quantized(_) if rows <= quantized::FEW_ROWS => {
+                depth = inner;
+                Route::Decoded
+            }
+            Right::Quantized(_) => {
+                depth = depth.next_multiple_of(quantized::GROUP);
+                Route::Copied
+            }
             Right::Packed(_) if few || !right.is_narrow() => Route::InPlace,
             Right::Strided(b) if b.has_dense_rows() && cols >= width => {
                 let is_near = b.row_stride.unsigned_abs().saturating_mul(depth) <= NEAR;
@@ -136,12 +154,17 @@ impl Plan {
         let sum = panels::sum_size(left.kind);
         let most = match route {
             Route::Dots => types.block / 4 / (depth * sum),
+            Route::Decoded => 16 * width,
             _ if depth <= 8 => NEAR / (rows.min(2 * ROWS) * sum),
             // The cache also holds the next block, which is being prefetched.
             _ if matches!(b, Right::Packed(_)) => (types.block / 2 / (depth * sum)).min(2048 / sum),
             _ => (types.block / (depth * right.parts() * sum)).min(2048 / sum),
         };
-        let unit = if route == Route::Dots { DOTS.0 * 4 } else { unit };
+        let unit = match route {
+            Route::Dots => DOTS.0 * 4,
+            Route::Decoded => width,
+            _ => unit,
+        };
         let block = (depth, (most.min(NEAR / sum) / unit).max(1) * unit);
         Self { types, is_transposed, rows, cols, inner, route, block, unit }
     }
@@ -170,7 +193,7 @@ impl Plan {
         let copied = match self.route {
             Route::Copied => across,
             Route::InPlace => 1,
-            Route::Dots => 0,
+            Route::Dots | Route::Decoded => 0,
         };
         let kept = if self.inner > depth { self.height() } else { group };
         ([copied * (depth + GAP) * parts * PANEL, group * strides[0], kept * strides[1]], strides)
@@ -199,7 +222,7 @@ impl Plan {
             },
             _ => *operands,
         };
-        operands.c.take_if(|(c, ..)| !c.has_dense_rows() || self.route == Route::Dots);
+        operands.c.take_if(|(c, ..)| !c.has_dense_rows() || !self.route.has_tiles());
         let operands = &operands;
 
         // Tasks that share columns each pack them, so rows are cut only if there are too few
@@ -279,6 +302,7 @@ impl Plan {
                     let start = b.address(depth.start, cols.start);
                     (right.microkernels, Panels { start, down: b.row_stride, across: b.col_stride })
                 }
+                (Route::Decoded, Right::Quantized(b)) => (lanes, b.panels(cols.start)),
                 (Route::InPlace, b) if is_whole => {
                     (right.microkernels, b.in_place(right.kind, &depth, cols.start))
                 }
@@ -292,7 +316,7 @@ impl Plan {
                 // A transposed factor that fits the first-level cache is also read where it lies.
                 let reach = a.col_stride.unsigned_abs().saturating_mul(depth.len());
                 let is_near =
-                    (1..=NEAR).contains(&reach) && left.parts() == 1 && self.route != Route::Dots;
+                    (1..=NEAR).contains(&reach) && left.parts() == 1 && self.route.has_tiles();
                 let lane = (size / left.parts()) as isize;
                 let (a, along) = if !left.is_narrow() && (a.has_dense_rows() || depth.len() == 1) {
                     ((a.start.cast_const(), a.row_stride), lane)
@@ -323,8 +347,9 @@ impl Plan {
                 // SAFETY: the strip is inside the factors, and writes only this task's part of `c`
                 // or its own sums.
                 unsafe {
-                    match self.route {
-                        Route::Dots => microkernels.run_dots(all, group.len()),
+                    match (self.route, operands.b) {
+                        (Route::Dots, _) => microkernels.run_dots(all, group.len()),
+                        (Route::Decoded, Right::Quantized(b)) => b.multiply(all, group.len()),
                         _ => prefetch.0 = microkernels.run_tiles(all, group.len()),
                     }
                 }

@@ -103,7 +103,7 @@ pub(super) struct Strip {
 }
 
 impl Strip {
-    fn below(mut self, rows: usize) -> Self {
+    pub fn below(mut self, rows: usize) -> Self {
         self.a.0 = self.a.0.wrapping_offset(rows as isize * self.a.1);
         self.c.0 = self.c.0.wrapping_offset(rows as isize * self.c.1);
         self

@@ -6,6 +6,7 @@ mod epilogue;
 mod im2col;
 mod microkernels;
 mod pack;
+pub(super) mod quantized;
 mod small;
 mod vector;
 
@@ -40,7 +41,11 @@ pub(super) unsafe fn run<T: Number, U: Number>(
     // SAFETY: the product is valid, and `Small` gets only an unpacked one whose factors both hold
     // `T`.
     unsafe {
-        if T::KIND == U::KIND && !product.packed && small::suits(product) {
+        if T::KIND == U::KIND
+            && product.b.kind == T::KIND
+            && !product.packed
+            && small::suits(product)
+        {
             small::run(product, batch, simd::dispatch::<small::Small<T>>());
             return Ok(());
         }
@@ -84,7 +89,11 @@ unsafe fn run_blocked<T: Number, U: Number>(first: &Product<T>, batch: &Batch<'_
 }
 
 fn right(b: Layout2d, packed: bool) -> Right<'static> {
-    if packed { Right::Packed(b) } else { Right::Strided(RawView::of(&b)) }
+    match packed {
+        _ if b.kind.is_quantized() => Right::Quantized(quantized::Weights::of(&b)),
+        true => Right::Packed(b),
+        false => Right::Strided(RawView::of(&b)),
+    }
 }
 
 /// Reads a microkernel's sum of products of `T`, as the type that `T` is computed in.

@@ -7,6 +7,7 @@ use super::super::copy::{self, Dims};
 use super::super::kernel::RawView;
 use super::super::pieces::pieces;
 use super::microkernels::{Microkernels, Panels};
+use super::quantized::Weights;
 use crate::device::panels::{self, PANEL};
 use crate::element::{Class, Kind, Number};
 use crate::layout::Layout2d;
@@ -98,6 +99,7 @@ pub(super) type Source<'a> = &'a (dyn Fn(Range<usize>, Range<usize>, RawView) + 
 pub(super) enum Right<'a> {
     Strided(RawView),
     Packed(Layout2d),
+    Quantized(Weights),
     /// A factor that is produced panel by panel, as im2col does.
     Generated(Source<'a>),
 }
@@ -115,7 +117,7 @@ impl Right<'_> {
                 let start = panels::panel(b, depth, col).address(0, 0);
                 Panels { start, down: line, across: line * depth.len() as isize }
             }
-            Self::Generated(_) => unreachable!("it is always copied"),
+            Self::Quantized(_) | Self::Generated(_) => unreachable!("it has no such panels"),
         }
     }
 
@@ -125,8 +127,8 @@ impl Right<'_> {
     /// part of a left element then scale one row each, so the real microkernels do all the work.
     ///
     /// # Safety
-    /// The factor has this block, and a packed factor was cut into the same blocks. The workspace
-    /// is large enough, and nothing else uses it.
+    /// The factor has this block, and a packed factor was cut into the same blocks. A quantised
+    /// one is cut as [`Weights::widen`] asks. The workspace is large enough, and nothing else uses it.
     pub unsafe fn pack(
         &self,
         of: Type,
@@ -147,6 +149,7 @@ impl Right<'_> {
                         of.fill(RawView::of(&panel), to.skip(index), panel.dims());
                     }
                 }
+                Self::Quantized(b) => b.widen((depth, cols), to),
                 Self::Generated(write) => of.fill_with(to, dims, &|rows, part, to| {
                     let rows = depth.start + rows.start..depth.start + rows.end;
                     write(rows, cols.start + part.start..cols.start + part.end, to);

@@ -1,5 +1,7 @@
 // Reads the factors of a product. LEFT and RIGHT give their elements, which are widened on the way.
 //
+// A QUANTIZED right factor is read by quantized.c instead.
+//
 // With IM2COL the right factor is the windows of the dense images that start there: a row for each channel and
 // tap, and a column for each output.
 

@@ -29,7 +29,7 @@ KERNEL_WITH_REGISTERS(REGISTERS) run(OPERAND_PARAMETERS, i64 all_rows, i64 all_c
     enter_slice(&o, &block);
     idx blocks = (cols + WIDTH - 1) / WIDTH, top = block / blocks * HEIGHT, side = block % blocks * WIDTH;
     i32 item = ITEM_Y * 16 + ITEM_X;
-    bool is_left_dense = LEFT_COL_STRIDE(o) == 1, is_right_dense = !IM2COL && RIGHT_COL_STRIDE(o) != 1;
+    bool is_left_dense = LEFT_COL_STRIDE(o) == 1, is_right_dense = !IM2COL && !QUANTIZED && RIGHT_COL_STRIDE(o) != 1;
 #if IM2COL
     cursor at;
     seek_column(f, &at, LESSER(side + item % WIDTH, cols - 1));
@@ -51,6 +51,12 @@ KERNEL_WITH_REGISTERS(REGISTERS) run(OPERAND_PARAMETERS, i64 all_rows, i64 all_c
 #if IM2COL
         seek_tap(f, &at, first + AT_DEPTH(false, WIDTH, 0));
 #endif
+#if QUANTIZED
+        UNROLL for (i32 n = 0; n < EACH(WIDTH); n += 4) {
+            idx k = LESSER(first + AT_DEPTH(false, WIDTH, n), depth - 4), col = LESSER(side + item % WIDTH, cols - 1);
+            four_weights(next_right + n, RIGHT_START(o), depth, k, col);
+        }
+#else
         UNROLL for (i32 n = 0; n < EACH(WIDTH); n++) {
             idx k = first + AT_DEPTH(is_right_dense, WIDTH, n), col = side + AT_SIDE(is_right_dense, WIDTH, n);
             next_right[n] = zero;
@@ -60,6 +66,7 @@ KERNEL_WITH_REGISTERS(REGISTERS) run(OPERAND_PARAMETERS, i64 all_rows, i64 all_c
             if (col < cols && k < depth) next_right[n] = RIGHT(o, k, col);
 #endif
         }
+#endif
         if (first > 0) {
             _Pragma("unroll 2") for (i32 k = 0; k < STEP; k++) {
                 WIDE a[DOWN], b[ACROSS];

@@ -25,6 +25,14 @@ KERNEL run(OPERAND_PARAMETERS, i64 rows, i64 cols, i64 depth FACTOR_PARAMETERS) 
             seek_tap(f, &at, first);
             for (i32 k = 0; k < deep; k++) panel.each[k][j] = next_tap(&o, f, &at);
         }
+#elif QUANTIZED
+        for (i32 k = 0; k < deep; k += 4) {
+            for (i32 j = 0; j < LANES; j++) {
+                f32 quad[4];
+                four_weights(quad, RIGHT_START(o), depth, first + k, side + j);
+                UNROLL for (i32 n = 0; n < 4; n++) panel.each[k + n][j] = quad[n];
+            }
+        }
 #else
         if (broad == LANES && RIGHT_COL_STRIDE(o) == 1) {
             for (i32 k = 0; k < deep; k++) {

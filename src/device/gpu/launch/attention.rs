@@ -1,12 +1,12 @@
 //! Attention and its gradient: `kernels/attention/`.
 
-use super::operands::{Operands, grid, group_size};
+use super::operands::{GROUPS, Operands, grid, group_size};
 use crate::device::call::Attend;
 #[cfg(feature = "grad")]
 use crate::device::call::AttendGradient;
 use crate::device::gpu::print::attention::{Pass, Tiling, Variant, print};
 use crate::device::gpu::runtime::Queue;
-use crate::device::schedule::Kernels;
+use crate::device::schedule::with_temporary;
 use crate::element::Kind;
 use crate::error::Result;
 use crate::ir::{Structure, Value};
@@ -15,8 +15,6 @@ use crate::layout::{Axes, Layout, Loops, Strides};
 /// The slot of the heads, and the one in which the heads that share their keys are counted.
 const HEADS: usize = 3;
 const SHARERS: usize = 4;
-/// About how many work-groups fill a GPU.
-const GROUPS: usize = 256;
 /// The keys are split at multiples of this, which are multiples of each size of tile.
 const FEWEST_KEYS: usize = 256;
 
@@ -135,9 +133,7 @@ fn with_columns(
 ) -> Result<()> {
     let (mut sizes, kind) = (work.queries.sizes(), work.queries.slice.kind.wide());
     sizes[5] = cols;
-    queue.with_temporary(kind, (Axes::LEADING.count(sizes), cols), &mut |memory| {
-        then(Layout::contiguous(memory, sizes))
-    })
+    with_temporary(queue, kind, sizes, then)
 }
 
 pub unsafe fn run(queue: &Queue, work: &Attend) -> Result<()> {

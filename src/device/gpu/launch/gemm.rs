@@ -1,4 +1,5 @@
-//! Matrix products, with their epilogues: `kernels/gemm.c`, `gemv.c` and `gemm_cpu.c`.
+//! Matrix products, with their epilogues: `kernels/gemm.c`, `gemv.c`, `gemv_quantized.c` and
+//! `gemm_cpu.c`.
 //!
 //! An epilogue is a graph whose parameter is one sum of products, in the type that sums are kept in.
 
@@ -8,9 +9,10 @@ use std::string::String;
 use super::operands::{Operands, grid};
 use crate::device::call::Product;
 use crate::device::gpu::driver::{Driver, Grid};
-use crate::device::gpu::print::{Access, Signature, Source};
+use crate::device::gpu::print::{Access, GROUP, Signature, Source};
 use crate::device::gpu::runtime::Queue;
-use crate::element::{Kind, ops};
+use crate::device::quantized;
+use crate::element::{Kind, Quantization, ops};
 use crate::error::Result;
 use crate::ir::{Function, Graph, Id, Operation, Structure, Value};
 use crate::layout::{Batch, Layout, Layout2d};
@@ -38,6 +40,11 @@ enum Tiling {
         rows: usize,
         lanes: usize,
         along_depth: bool,
+    },
+    /// The same for a quantised right factor. The left one is read `lanes` at a time.
+    FewRowsQuantized {
+        rows: usize,
+        lanes: usize,
     },
     Processor,
 }
@@ -69,6 +76,11 @@ impl Tiling {
                 sums: if groups >= 64 && !is_deep && wide <= 8 { large } else { [4; 2] },
                 is_deep,
             };
+        }
+        if b.kind.is_quantized() {
+            let takes_vectors = a.col_stride == 1 && operands.is_aligned(queue, a, left, 4);
+            let (rows, lanes) = (a.rows.next_power_of_two(), if takes_vectors { 4 } else { 1 });
+            return Self::FewRowsQuantized { rows, lanes };
         }
         let (rows, along_depth) = (
             a.rows.next_power_of_two(),
@@ -105,6 +117,7 @@ impl Tiling {
                 let [cols, sharers] = Self::team(rows, lanes, along_depth, kinds);
                 ([rows, GEMV_GROUP / sharers * cols], [GEMV_GROUP, 1])
             }
+            Self::FewRowsQuantized { rows, .. } => ([rows, quantized::WIDTH], [GROUP, 1]),
             Self::Processor => ([CPU_HEIGHT, (64 / kinds[0].wide().size()).min(16)], [1, 1]),
         }
     }
@@ -130,6 +143,10 @@ fn print(
     }
     let widen = source.cast(right, left.wide());
     source.define("WIDEN_RIGHT", widen);
+    source.flag("QUANTIZED", right.is_quantized());
+    if right.is_quantized() {
+        source.decoder(right, matches!(tiling, Tiling::FewRowsQuantized { .. }));
+    }
     source.flag("IM2COL", im2col);
     if im2col {
         source.include(include_str!("../kernels/window.c"));
@@ -166,6 +183,14 @@ fn print(
             source.indexed_vector("right", right, lanes);
             source.finish(include_str!("../kernels/gemv.c"))
         }
+        Tiling::FewRowsQuantized { rows, lanes } => {
+            let in_flight = if Quantization::of(right).block_len() > 32 { 1 } else { 4 / rows };
+            [("GROUP", GROUP), ("ROWS", rows), ("LANES", lanes), ("IN_FLIGHT", in_flight)]
+                .iter()
+                .for_each(|(name, value)| source.define(name, value));
+            source.indexed_vector("left", left, lanes);
+            source.finish(include_str!("../kernels/gemv_quantized.c"))
+        }
         Tiling::Processor => {
             let [height, lanes] = tiling.block(kinds).0;
             [("ROWS", CPU_ROWS), ("HEIGHT", height), ("LANES", lanes)]
@@ -189,6 +214,7 @@ pub unsafe fn generated(
         (*operands.slices.last_chunk::<2>().expect("both are there"), !axes.is_empty());
     let (Graph { structure, scalars, .. }, kinds) = (epilogue, [a.kind, b.kind]);
     structure.operands.extend(kinds);
+    let positions = if b.kind.is_quantized() { quantized::bytes(&b) } else { positions };
     let signature = operands
         .signature(queue, positions.max(a.cols).max(a.rows * b.cols * operands.batch.count()));
     // SAFETY: the operands lie in live buffers, and are not empty.

@@ -3,13 +3,15 @@
 use std::vec;
 
 use super::operands::{Operands, grid};
-use super::{gemm, map, product};
-use crate::device::call::Product;
+use super::{dequantize, gemm, map, product};
+use crate::device::call::{Dequantize, Product};
 use crate::device::gpu::buffer::{Buffer, block_of, uses};
 use crate::device::gpu::driver::{Gemm, GemmScratch};
 use crate::device::gpu::print::Source;
 use crate::device::gpu::runtime::{Block, Queue, Use};
+use crate::device::quantized;
 use crate::device::traversal::Strided;
+use crate::element::Kind;
 use crate::error::Result;
 use crate::ir::{Graph, Structure, Value};
 use crate::layout::{Batch, Layout, Layout2d};
@@ -47,6 +49,10 @@ fn widened(b: Layout2d, other: Layout2d) -> Layout2d {
 /// # Safety
 /// The factors lie in live buffers, and are not empty.
 pub unsafe fn takes(queue: &Queue, a: Layout2d, b: Layout2d) -> Result<bool> {
+    if b.kind.is_quantized() && a.kind != Kind::F32 {
+        // A panel of half floats would round the weights.
+        return Ok(false);
+    }
     let c = Layout2d { cols: b.cols, row_stride: b.cols as isize, col_stride: 1, offset: 0, ..a };
     let product = Product::untyped([c, a, if b.kind == a.kind { b } else { widened(b, a) }]);
     // SAFETY: all three name the factors' buffers.
@@ -88,17 +94,25 @@ unsafe fn in_panels(queue: &Queue, &product: &Product<Value>) -> Result<()> {
     let width = (PANEL_BYTES / (b.rows * a.kind.size())).next_multiple_of(128).max(128).min(b.cols);
     let panel = Buffer::new(queue, a.kind, (b.rows, width))?;
     (0..b.cols).step_by(width).try_for_each(|first| {
-        let [b, c] =
-            [b, c].map(|matrix| matrix.part(0..matrix.rows, first..matrix.cols.min(first + width)));
+        let cols = first..b.cols.min(first + width);
+        let (c, is_quantized) = (c.part(0..c.rows, cols.clone()), b.kind.is_quantized());
+        let b = if is_quantized { quantized::columns(b, cols) } else { b.part(0..b.rows, cols) };
         let wide = widened(b, panel.layout2d(a.kind, b.dims()));
         // SAFETY: the panel has room for these columns, and is filled before the product reads it.
-        Graph::with(Layout::flat(b).sizes(), &[Layout::flat(wide)], |graph| unsafe {
-            let narrow = graph.load(&Layout::flat(b));
-            let value = graph.cast(narrow, a.kind);
-            graph.structure.outputs.push(value);
-            map::run(queue, graph)?;
+        unsafe {
+            if is_quantized {
+                let work = Dequantize { factor: b, indices: None, target: wide.transposed() };
+                dequantize::run(queue, &work)?;
+            } else {
+                Graph::with(Layout::flat(b).sizes(), &[Layout::flat(wide)], |graph| {
+                    let narrow = graph.load(&Layout::flat(b));
+                    let value = graph.cast(narrow, a.kind);
+                    graph.structure.outputs.push(value);
+                    map::run(queue, graph)
+                })?;
+            }
             product::matmul(queue, &Product { b: wide, c, ..product }, &Batch::ONE)
-        })
+        }
     })
 }
 

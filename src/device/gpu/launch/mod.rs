@@ -4,6 +4,7 @@
 
 mod attention;
 mod count;
+mod dequantize;
 #[cfg(feature = "fft")]
 mod fft;
 mod gather;
@@ -54,6 +55,7 @@ pub unsafe fn run(queue: &Queue, call: Call<'_>) -> Result<()> {
             #[cfg(feature = "grad")]
             Call::AttentionGradient(step) => attention::gradient(queue, step),
             Call::Gather(rows) => gather::run(queue, &rows),
+            Call::Dequantize(work) => dequantize::run(queue, &work),
             Call::Sort(sort) => sort::run(queue, &sort),
             Call::Marks(marks) => count::marks(queue, marks),
             Call::Compact(compact) => count::compact(queue, &compact),

@@ -14,6 +14,8 @@ use crate::layout::{Batch, Layout, Layout2d, Loops, Nest, Strides};
 
 /// A kernel may count this far with indices of 32 bits, and still have room to round up and to step past an end.
 pub const SMALL: usize = 1 << 29;
+/// About how many work-groups fill a GPU.
+pub const GROUPS: usize = 256;
 /// Fewer elements than this are not worth compiling a kernel for their particular strides.
 pub const WORTH_A_VARIANT: usize = 1 << 13;
 

@@ -5,6 +5,7 @@
 
 use super::gemm::{self, FEW_ROWS};
 use super::map;
+use super::operands::GROUPS;
 use crate::device::call::Product;
 use crate::device::gpu::runtime::Queue;
 use crate::device::schedule::Kernels;
@@ -12,8 +13,6 @@ use crate::error::Result;
 use crate::ir::{Graph, Operation, Value};
 use crate::layout::{Axes, Batch, Layout, Layout2d, Loops};
 
-/// About how many work-groups fill a GPU.
-const GROUPS: usize = 256;
 /// The fewest parts that are worth the launches of a split.
 const FEWEST_PARTS: usize = 8;
 
@@ -35,7 +34,7 @@ fn part_depth(queue: &Queue, a: Layout2d, b: Layout2d) -> Option<usize> {
         _ => (a.rows.div_ceil(64) * b.cols.div_ceil(64), 256),
     };
     let parts = (GROUPS / groups).min(a.cols / shallowest);
-    (!queue.is_cpu() && parts >= FEWEST_PARTS).then(|| a.cols / parts)
+    (!queue.is_cpu() && parts >= FEWEST_PARTS && !b.kind.is_quantized()).then(|| a.cols / parts)
 }
 
 /// Whether [`run`] gains enough on these factors to be worth a launch of its own for an epilogue.

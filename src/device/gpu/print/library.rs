@@ -9,9 +9,10 @@ use super::names::{name, range};
 use super::source::Source;
 use super::steps;
 use crate::device::gpu::buffer::check_kind;
+use crate::device::quantized;
 use crate::element::op::{Described, Spec};
 use crate::element::range::SHIFT;
-use crate::element::{Class, Kind, ops};
+use crate::element::{Class, Kind, Quantization, ops};
 
 impl Source<'_> {
     /// Defines an element type, with its constants, and returns its name.
@@ -132,6 +133,20 @@ impl Source<'_> {
             self.define("SHRINK", format_args!("two_to_{float}(-{shift})"));
             self.define("GROW", format_args!("two_to_{float}({shift})"));
         }
+    }
+
+    /// Defines what decodes a quantised kind: `kernels/quantized.c`. It needs the type `idx`.
+    pub fn decoder(&mut self, kind: Kind, in_registers: bool) {
+        let quantization = Quantization::of(kind);
+        let (words, halves) = quantized::words_and_halves(quantization);
+        self.element(Kind::F16);
+        self.enumerate(&["Q8_0", "Q4_0", "Q5_0", "Q4_K", "Q6_K"]);
+        self.define("FORMAT", quantization);
+        self.define("BLOCK_LEN", quantization.block_len());
+        self.define("WORDS", words);
+        self.define("HALVES", halves);
+        self.flag("IN_REGISTERS", in_registers);
+        self.include(include_str!("../kernels/quantized.c"));
     }
 
     pub fn select(&mut self, kind: Kind) -> String {

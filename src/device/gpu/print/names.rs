@@ -2,12 +2,13 @@
 
 use crate::element::{Class, Kind};
 
-/// Half floats are their bits.
+/// Half floats are their bits, and a quantised factor is its bytes.
 pub fn name(kind: Kind) -> &'static str {
     match kind {
         Kind::Bool => "b8",
         Kind::C32 => "c32",
         Kind::C64 => "c64",
+        _ if kind.is_quantized() => "u8",
         _ => kind.name(),
     }
 }

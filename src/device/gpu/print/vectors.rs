@@ -49,7 +49,7 @@ impl Source<'_> {
             Kind::U64 | Kind::Position => "ulong",
             Kind::F32 => "float",
             Kind::F64 => "double",
-            Kind::C32 | Kind::C64 => return None,
+            _ => return None,
         };
         (self.facts().dialect.native_vectors && lanes > 1).then_some(element)
     }
