@@ -96,9 +96,9 @@ fn a_cut_foreign_or_lying_gguf_file_is_refused() -> Result<()> {
         &["claims 4831838208 bytes"],
     );
     refused(read(&tiny(3, [1, 1], [32, 1], (2, u64::MAX))), InvalidFile, &["claims 18 bytes"]);
-    refused(read(&tiny(3, [1, 1], [16, 2], (2, 0))), InvalidFile, &["[16, 2]", "cut a block"]);
+    refused(read(&tiny(3, [1, 1], [16, 2], (2, 0))), InvalidFile, &["16 is not divisible by 32"]);
     refused(read(&tiny(3, [1, 1], [1 << 40, 1 << 40], (2, 0))), InvalidFile, &["overflow"]);
-    refused(read(&tiny(3, [1, 1], [32, 1], (999, 0))), Unsupported, &["holds type 999"]);
+    refused(read(&tiny(3, [1, 1], [32, 1], (999, 0))), InvalidFile, &["too new", "999"]);
     // No damage to one byte may panic or hang.
     for (at, byte) in
         (0..whole.len()).flat_map(|at| [0x00, 0x09, 0x80, 0xff].map(|byte| (at, byte)))

@@ -24,9 +24,8 @@ const MAX_HEADER: u64 = 100_000_000;
 pub(super) struct Tensor {
     /// The outermost axis comes first, which is the reverse of the file's order.
     pub axes: Vec<usize>,
-    /// The type, or its number if it is unknown.
-    pub of_type: core::result::Result<GGUFTensorType, u32>,
-    /// Where its bytes start in the file, and how many there are if its type is known.
+    pub of_type: GGUFTensorType,
+    /// Where its bytes start in the file, and how many there are.
     pub start: u64,
     pub len: u64,
 }
@@ -40,7 +39,7 @@ fn damaged(cause: GGUFError) -> Error {
     match cause {
         GGUFError::Io(cause) => io_error(cause),
         GGUFError::UnexpectedEof => error!(InvalidFile, "it is cut short"),
-        cause => error!(InvalidFile, "its header is damaged: {cause}"),
+        cause => error!(InvalidFile, "its header is damaged, or too new: {cause}"),
     }
 }
 
@@ -123,17 +122,11 @@ fn read_lists(
 /// Finds a tensor in a file of `all` bytes, whose first tensor starts at `first`.
 fn locate(info: &TensorInfo, first: u64, all: u64) -> Result<Tensor> {
     let TensorInfo { name, dimensions, tensor_type, offset, .. } = info;
-    let of_type = GGUFTensorType::from_u32(*tensor_type).map_err(|_| *tensor_type);
-    let axes: Option<Vec<usize>> =
-        dimensions.iter().rev().map(|&size| size.try_into().ok()).collect();
-    let count = dimensions.iter().try_fold(1u64, |count, &size| count.checked_mul(size));
-    let len = of_type.map_or(Some(0), |known| {
-        let has_whole_blocks = dimensions[0].checked_rem(known.block_size() as u64) == Some(0);
-        known.checked_calculate_size(count.filter(|_| has_whole_blocks)?)
-    });
+    let of_type = GGUFTensorType::from_u32(*tensor_type).map_err(damaged)?;
+    let axes: Option<Vec<usize>> = dimensions.iter().rev().map(|&size| size.try_into().ok()).collect();
+    let len = info.checked_element_count().and_then(|count| of_type.checked_calculate_size(count));
     let (Some(axes), Some(len)) = (axes, len) else {
-        let text = format!("the sizes {dimensions:?}, which overflow or cut a block");
-        return Err(error!(InvalidFile, "its header gives {name:?} {text}"));
+        return Err(error!(InvalidFile, "{name:?} has the sizes {dimensions:?}, which overflow"));
     };
     let start = first.saturating_add(*offset);
     if len > 0 && start.saturating_add(len) > all {

@@ -113,8 +113,8 @@ impl<R: Read + Seek> Gguf<R> {
 
     fn kind(&self, name: &str) -> Result<Kind> {
         let (Tensor { of_type, .. }, origin) = self.tensor(name)?;
-        TYPES.iter().find(|known| Ok(known.0) == *of_type).map(|known| known.1).ok_or_else(|| {
-            let held = of_type.map_or_else(|number| format!("type {number}"), |known| known.name().into());
+        TYPES.iter().find(|known| known.0 == *of_type).map(|known| known.1).ok_or_else(|| {
+            let held = of_type.name();
             error!(
                 Unsupported,
                 "{origin}: it holds {held}, but the block types that fusemat reads are Q8_0, Q4_0, Q5_0, Q4_K and Q6_K"

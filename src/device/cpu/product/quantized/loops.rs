@@ -26,6 +26,15 @@ fn prefetch_group<W: Words, F: Format>(panel: *const u8, row: usize) {
     }
 }
 
+/// Repeats a block for each quad of a group. The compiler finds such a loop too long to unroll.
+macro_rules! each_quad {
+    ($quad:ident => $body:block) => { each_quad!($quad => $body; 0 1 2 3 4 5 6 7) };
+    ($quad:ident => $body:block; $($number:literal)*) => {$({
+        let $quad: usize = $number;
+        $body
+    })*};
+}
+
 /// A panel, some of its rows, and where to store those as dense rows of `f32`.
 pub type Widening = (*const u8, Range<usize>, *mut f32);
 
@@ -80,6 +89,7 @@ impl<W: Words, F: Format> Loop for Multiply<W, F> {
     #[inline(always)]
     unsafe fn run<M: Machine>(&(panel, row, to): &RowProduct) {
         let (parts, quads) = (Group::<W, F>::PARTS, Group::<W, F>::QUADS);
+        let is_linear = Group::<W, F>::IS_LINEAR;
         // SAFETY: each group is inside both the panel and the row, and the target has a lane for
         // each column.
         unsafe {
@@ -89,27 +99,36 @@ impl<W: Words, F: Format> Loop for Multiply<W, F> {
                 prefetch_group::<W, F>(panel, start);
                 let (group, terms) =
                     (Group::<W, F>::at(panel, start), row.cast::<f32>().add(start));
-                for part in 0..parts {
-                    for first in (0..8 / quads).map(|run| run * quads) {
-                        let [scale, offset] = group.scale_and_offset(part, first);
-                        let mut sums = [zero; 4];
-                        for quad in first..first + quads {
-                            let bytes = group.quad(part, quad);
-                            for byte in 0..4 {
-                                let mut weight = bytes.byte(byte);
-                                if const { !Group::<W, F>::IS_LINEAR } {
-                                    weight = weight.mul_add(scale, offset);
-                                }
-                                let term = W::Floats::splat(*terms.add(4 * quad + byte));
-                                sums[byte] = weight.mul_add(term, sums[byte]);
-                            }
+                // With two sums for each vector of columns, few additions wait for the one before.
+                let (mut sums, mut scalings) = ([[zero; 2]; 4], [[zero; 2]; 4]);
+                each_quad!(quad => {
+                    if quad % quads == 0 && !is_linear {
+                        for part in 0..parts {
+                            scalings[part] = group.scale_and_offset(part, quad);
                         }
-                        let [a, b, c, d] = sums;
-                        let sum = a.mul_add(one, b).mul_add(one, c.mul_add(one, d));
-                        let scale = if const { Group::<W, F>::IS_LINEAR } { scale } else { one };
-                        totals[part] = sum.mul_add(scale, totals[part]);
                     }
-                }
+                    let mut bytes = [W::splat(0); 4];
+                    for part in 0..parts {
+                        bytes[part] = group.quad(part, quad);
+                    }
+                    for byte in 0..4 {
+                        let term = W::Floats::splat(*terms.add(4 * quad + byte));
+                        for part in 0..parts {
+                            let (mut weight, [scale, offset]) = (bytes[part].byte(byte), scalings[part]);
+                            if !is_linear {
+                                weight = weight.mul_add(scale, offset);
+                            }
+                            sums[part][byte % 2] = weight.mul_add(term, sums[part][byte % 2]);
+                        }
+                    }
+                    if quad % quads == quads - 1 {
+                        for part in 0..parts {
+                            let [even, odd] = core::mem::replace(&mut sums[part], [zero; 2]);
+                            let scale = if is_linear { group.scale_and_offset(part, quad)[0] } else { one };
+                            totals[part] = even.mul_add(one, odd).mul_add(scale, totals[part]);
+                        }
+                    }
+                });
             }
             for part in 0..parts {
                 to.cast::<W::Floats>().add(part).write_unaligned(totals[part]);
