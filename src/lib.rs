@@ -29,7 +29,7 @@
 //! | decompositions | `Matrix::qr`, `svd`, `eigh`, `lstsq` and `pinv`, with feature `linalg` |
 //! | a product with a fused epilogue; weights laid out once | [`Elementwise::times`], [`Elementwise::pack`] |
 //! | weights of four to eight bits | `Elementwise::quantize`, `Quantized` |
-//! | convolution and pooling | [`Matrix::conv2d`], [`Matrix::max_pool2d`] |
+//! | convolution and pooling | [`Matrix::conv2d`], [`Matrix::max_pool2d`]; `Elementwise::convolve` has a fused epilogue |
 //! | gradients (autograd) | `Tape`, with feature `grad` |
 //! | layers, named parameters and optimisers | the module `nn`, with feature `nn` |
 //! | generated values | [`arange`], [`linspace`], [`row_index`], [`Random`] |
@@ -122,7 +122,8 @@ pub mod prelude {
         Along, Elementwise, Expr, Operand, PerRow, Random, Reduce, Update2, Update3, Update4,
         arange, axis_index, col_index, linspace, row_index,
     };
-    pub use crate::linalg::{Attention, Conv, Pool};
+    pub use crate::layout::{Conv, Pool};
+    pub use crate::linalg::Attention;
     pub use crate::matrix::{AsView, AsViewMut, Indices, Matrix, Packed, View, ViewMut, span};
     pub use crate::node::Node;
     pub use crate::ops::{ArrayAssign, ScalarAssign};
@@ -133,7 +134,7 @@ pub mod prelude {
     #[cfg(feature = "grad")]
     pub use crate::tape::{Gradients, Tape};
     #[cfg(feature = "cpu")]
-    pub use crate::{element::Quantization, matrix::Quantized};
+    pub use crate::{element::Quantization, matrix::Filters, matrix::Quantized};
 }
 
 #[cfg(doctest)]

@@ -48,8 +48,12 @@ def on(threads: int, form: Callable[[], Any]) -> Idiom:
 
 def prepare(name: str, _kind: str, *dims: int) -> list[Idiom]:
     torch.set_num_threads(THREADS)
+    with_gradients = torch.inference_mode(False)
+    if name == "gradient-resnet":
+        step = with_gradients(pytorch_models.resnet_step)
+        layouts = torch.contiguous_format, torch.channels_last
+        return [on(THREADS, with_gradients(step(*dims, layout))) for layout in layouts]
     if name.startswith("gradient-"):
-        with_gradients = torch.inference_mode(False)
         return [on(THREADS, with_gradients(with_gradients(gradients.form)(name, *dims)))]
     if name in ("model-gpt2", "model-resnet"):
         return [on(THREADS, form) for form in pytorch_models.forms(name, *dims)]

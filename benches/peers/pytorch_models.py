@@ -62,3 +62,20 @@ def forms(name: str, first: int, second: int) -> list[Form]:
     if name == "model-resnet":
         return resnet(first, second)
     return [gpt2(first, second, layout) for layout in ("stored", "transposed", "packed")]
+
+
+def resnet_step(count: int, elements: int, layout: Any) -> Form:
+    """A step of SGD with momentum, which gives the loss."""
+    model = timm.create_model("resnet18", checkpoint_path=os.environ["FUSEMAT_RESNET"])
+    model = model.to(memory_format=layout).train()
+    x = torch.tensor(models.images(count, elements)).contiguous(memory_format=layout)
+    sgd = torch.optim.SGD(model.parameters(), lr=1e-7, momentum=0.9, fused=True)
+
+    def step() -> Any:
+        sgd.zero_grad()
+        loss = functional.cross_entropy(model(x), torch.arange(count))
+        loss.backward()
+        sgd.step()
+        return loss.detach()
+
+    return step

@@ -61,7 +61,7 @@ pub(crate) use by_device::{Recorded, Records};
 #[cfg(feature = "cpu")]
 pub use choose::{Task, run_on, run_on_reporting};
 #[cfg(feature = "grad")]
-pub(crate) use cpu::untyped::{product_routine, reduce_routine};
+pub(crate) use cpu::untyped::{convolution_routine, product_routine, reduce_routine};
 #[doc(inline)]
 pub use everyday::*;
 #[cfg(any(feature = "opencl", feature = "cuda"))]

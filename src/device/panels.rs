@@ -12,7 +12,7 @@ use crate::layout::Layout2d;
 /// The bytes of sums that one row of a panel adds to.
 pub const PANEL: usize = 64;
 /// The most rows of a block.
-const DEPTH: usize = 768;
+pub const DEPTH: usize = 768;
 
 /// The bytes of a sum of products of that kind.
 pub const fn sum_size(kind: Kind) -> usize {
@@ -36,4 +36,12 @@ pub fn panel(packed: &Layout2d, block: &Range<usize>, col: usize) -> Layout2d {
     let (rows, cols) = (block.len(), width(packed.kind).min(packed.cols - col));
     let offset = packed.offset + (block.start * packed.cols + col * rows) as isize;
     Layout2d { offset, rows, cols, row_stride: cols as isize, col_stride: 1, ..*packed }
+}
+
+/// Where the block starts that a product reads after these rows and columns.
+#[cfg(feature = "cpu")]
+pub fn next_block(packed: &Layout2d, rows: &Range<usize>, cols: &Range<usize>) -> *mut u8 {
+    let (first, col) =
+        if rows.end < packed.rows { (rows.end, cols.start) } else { (0, cols.end % packed.cols) };
+    panel(packed, &(first..packed.rows.min(first + block_depth(packed.rows))), col).address(0, 0)
 }

@@ -8,7 +8,7 @@
 
 use crate::element::Kind;
 use crate::error::Result;
-use crate::ir::{Graph, Id, Operation, ProductRoutine, Unkeyed, Value};
+use crate::ir::{Graph, Id, Multiplication, Operation, Unkeyed, Value};
 use crate::layout::{Axes, Layout, Layout2d};
 use crate::shape::{Sizes, check_sizes};
 
@@ -28,12 +28,8 @@ pub trait Kernels {
     /// Runs a graph that is one [reduction](Graph::reduction), whose terms have no other reduction.
     unsafe fn reduce(&self, graph: &mut Graph) -> Result<()>;
 
-    /// Computes `c = a·b`, given `[c, a, b]`.
-    unsafe fn multiply(
-        &self,
-        matrices: [Layout2d; 3],
-        routine: Option<ProductRoutine>,
-    ) -> Result<()>;
+    /// Computes the product `c`, given `[c, a, b]`.
+    unsafe fn multiply(&self, matrices: [Layout2d; 3], how: Multiplication) -> Result<()>;
 
     /// Runs a graph with reductions inside and no product, or else returns `false`.
     unsafe fn fuse_reductions(&self, _graph: &mut Graph) -> Result<bool> {
@@ -161,7 +157,7 @@ unsafe fn run_product(device: &dyn Kernels, graph: &mut Graph, id: Id) -> Result
         if graph.structure.outputs == [id]
             && let Some(c) = graph.layouts[0].as_rows()
         {
-            return device.multiply([c, a, b], how.routine);
+            return device.multiply([c, a, b], how);
         }
         // The other products are stored first, so that the rest can be the epilogue of this one.
         let is_product = |&other: &Id| matches!(graph[other].operation, Operation::Product(..));

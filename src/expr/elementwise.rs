@@ -15,6 +15,14 @@ use crate::error::Result;
 use crate::matrix::{Factor, Packed};
 use crate::node::{Binary, Cast, Let, Node, Scalar, Ternary, Test, Unary, Variable};
 use crate::shape::{Shape, assert_two_axes};
+#[cfg(feature = "cpu")]
+use {
+    super::{convolve, quantize},
+    crate::device::Primitives,
+    crate::element::Quantization,
+    crate::layout::Conv,
+    crate::matrix::{Filters, Quantized},
+};
 
 /// An expression with `A`'s device and shape.
 type Like<A, N> = Expr<N, <A as Elementwise>::Device, <A as Elementwise>::Shape>;
@@ -191,10 +199,72 @@ pub trait Elementwise: sealed::Array + Sized {
         product::pack(self.expr())
     }
 
+    /// Convolves images whose **channels come last**, as a part of a statement. The axes of the images
+    /// and of the result are image, row, column and channel. The sums are those of
+    /// [`conv2d`](crate::Matrix::conv2d), and the rest of the statement is their epilogue, as it is for
+    /// [`times`](Self::times).
+    ///
+    /// ```
+    /// # use fusemat::prelude::*;
+    /// let dev = Cpu::new();
+    /// let filters = Matrix::<f32, _, _>::ones(&dev, (2, 1, 3, 3))?.pack_filters(Conv::new().padding(1, 1))?;
+    /// let image = Matrix::from_slice(&dev, (1, 1, 3, 1), &[1.0f32, 2.0, 3.0])?;
+    /// let bias = Matrix::from_slice(&dev, (2,), &[0.0, -5.0])?;
+    ///
+    /// let sums = image.convolve(&filters)?;
+    /// let maps = (sums + bias.broadcast(sums.shape()?)?).relu().eval()?;
+    /// assert_eq!(maps.to_vec()?, [3.0, 0.0, 6.0, 1.0, 5.0, 0.0]);
+    /// # Ok::<(), fusemat::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The channels do not agree, an image has no pixels, a setting is 0, a filter is larger than the
+    /// padded image, or the image's height, its width or a setting is 2³² or more.
+    #[cfg(feature = "cpu")]
+    #[doc(alias = "channels_last", alias = "NHWC")]
+    #[inline]
+    fn convolve(
+        self,
+        filters: &Filters<Self::Elem, Self::Device>,
+    ) -> Result<Expr<impl Node<Elem = Self::Elem>, Self::Device, convolve::Four>>
+    where
+        Self::Elem: Float,
+    {
+        const {
+            assert!(
+                Self::Shape::RANK == 4,
+                "convolve takes the axes image, row, column and channel"
+            )
+        };
+        const {
+            assert!(
+                !Self::Node::PARTS.held,
+                "the images of convolve cannot use element; broadcast a view"
+            )
+        };
+        convolve::convolve(self.expr(), filters)
+    }
+
+    /// Lays filters out once, for many calls of [`convolve`](Self::convolve). Their axes are output
+    /// channel, input channel, row and column, as for [`conv2d`](crate::Matrix::conv2d).
+    ///
+    /// # Errors
+    /// The settings have several groups, or as for [`Expr::eval`].
+    #[cfg(feature = "cpu")]
+    #[inline]
+    fn pack_filters(self, settings: Conv) -> Result<Filters<Self::Elem, Self::Device>>
+    where
+        Self::Elem: Float,
+    {
+        const { assert!(Self::Shape::RANK == 4, "filters have four axes; reshape them") };
+        const { assert!(!Self::Device::INLINE, "packed filters need a device with a heap") };
+        convolve::pack_filters(self.expr(), settings)
+    }
+
     /// Rounds a matrix of two axes to Q8_0 or Q4_0, as the right factor of many calls of
     /// [`times`](Self::times). The blocks run down its columns, and are the ones that llama.cpp makes.
     /// For weights that are stored with a row for each output, quantise `w.t()`.
-    /// [`Quantized`](crate::Quantized) has an example.
+    /// [`Quantized`] has an example.
     ///
     /// # Errors
     /// The number of rows is no multiple of 32, the block type is another one, a weight is NaN or too
@@ -202,15 +272,12 @@ pub trait Elementwise: sealed::Array + Sized {
     #[cfg(feature = "cpu")]
     #[doc(alias = "quantise")]
     #[inline]
-    fn quantize(
-        self,
-        quantization: crate::element::Quantization,
-    ) -> Result<crate::matrix::Quantized<Self::Device>>
+    fn quantize(self, quantization: Quantization) -> Result<Quantized<Self::Device>>
     where
         Self::Elem: Float,
     {
         const { assert_two_axes::<Self::Shape>() };
-        super::quantize::quantize(self.expr(), quantization)
+        quantize::quantize(self.expr(), quantization)
     }
 
     /// Converts each element as Rust's `as` does: floats saturate to integers and NaN gives 0,

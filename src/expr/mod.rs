@@ -4,6 +4,8 @@ mod along;
 mod assign;
 mod choice;
 mod closure;
+#[cfg(feature = "cpu")]
+mod convolve;
 mod cross_entropy;
 mod elementwise;
 pub(crate) mod functions;

@@ -10,7 +10,7 @@ use super::value::Value;
 use crate::element::Kind;
 use crate::element::op::{Described, Spec};
 use crate::error::Result;
-use crate::layout::{Axes, Layout, Layout2d};
+use crate::layout::{Axes, Layout, Layout2d, Sliding};
 use crate::reduction::ReduceOp;
 use crate::shape::Sizes;
 
@@ -38,8 +38,8 @@ pub enum Operation {
     Apply(&'static Function, [Id; 3]),
     /// The reduction of some terms along axes, repeated along those axes.
     Reduce(Reduce, Axes, Id),
-    /// The matrix product of two values. The left one has the graph's rows, and the right one has two axes and
-    /// the graph's columns.
+    /// The matrix product of two values. The right one has two axes and the graph's columns. The left one has
+    /// the graph's rows, unless the product is a convolution.
     Product([Id; 2], Unkeyed<Multiplication>),
 }
 
@@ -122,13 +122,14 @@ impl Function {
 
 /// `Cpu`'s compiled code for a graph whose one output is a certain reduction, and for `[c, a, b]` of a product.
 pub type ReduceRoutine = unsafe fn(&Graph) -> Result<()>;
-pub type ProductRoutine = unsafe fn([Layout2d; 3]) -> Result<()>;
+pub type ProductRoutine = unsafe fn([Layout2d; 3], Option<Sliding>) -> Result<()>;
 
 /// What a product has beside its factors.
 #[derive(Clone, Copy)]
 pub struct Multiplication {
-    /// The columns of the left factor, and the rows of the right one.
+    /// The rows of the right factor.
     pub inner: usize,
+    pub sliding: Option<Sliding>,
     pub routine: Option<ProductRoutine>,
 }
 
@@ -136,7 +137,8 @@ impl Multiplication {
     /// The sizes of the two factors, given those of the product.
     pub fn factor_sizes(self, product: Sizes) -> [Sizes; 2] {
         let [a, b, c, d, rows, cols] = product;
-        [[a, b, c, d, rows, self.inner], [1, 1, 1, 1, self.inner, cols]]
+        let images = self.sliding.map(|sliding| sliding.image_sizes(product, self.inner));
+        [images.unwrap_or([a, b, c, d, rows, self.inner]), [1, 1, 1, 1, self.inner, cols]]
     }
 }
 

@@ -1,8 +1,7 @@
 //! What a typed tree uses to write itself into a graph.
 
 use super::graph::{
-    Function, Graph, Id, Multiplication, Name, Operation, ProductRoutine, Reduce, ReduceRoutine,
-    Unkeyed,
+    Function, Graph, Id, Name, Operation, ProductRoutine, Reduce, ReduceRoutine, Unkeyed,
 };
 use crate::element::op::{Op, Predicate};
 use crate::element::{Element, Kind, Number};
@@ -28,6 +27,10 @@ pub trait Lowering {
     }
 
     fn product_routine<T: Number, U: Number>() -> Option<ProductRoutine> {
+        None
+    }
+
+    fn convolution_routine<T: Number>() -> Option<ProductRoutine> {
         None
     }
 }
@@ -107,15 +110,6 @@ impl Graph {
     ) -> Id {
         let reduce = Reduce { routine: Unkeyed(L::reduce_routine::<F>()), ..Reduce::of(reducer) };
         self.push(Operation::Reduce(reduce, axes, terms), <F::Out as crate::element::Repr>::KIND)
-    }
-
-    pub fn lower_product<L: Lowering, T: Number, U: Number>(
-        &mut self,
-        factors: [Id; 2],
-        inner: usize,
-    ) -> Id {
-        let how = Multiplication { inner, routine: L::product_routine::<T, U>() };
-        self.push(Operation::Product(factors, Unkeyed(how)), T::KIND)
     }
 
     /// Lowers a node that a tree may have several copies of. Only the first copy gets its `own` instruction.

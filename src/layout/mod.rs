@@ -6,14 +6,18 @@
 mod axes;
 mod nest;
 mod picks;
+mod span;
 mod two_axes;
 mod views;
+mod window;
 
 pub use axes::Axes;
 pub use nest::{Batch, Loop, Loops, Nest};
 pub use picks::{Index, Pick, Region};
+pub use span::{Sliding, Span};
 pub use two_axes::{Layout2d, resolve};
 pub use views::Ranked;
+pub use window::{Conv, Pool};
 
 use crate::element::Element;
 use crate::shape::{MAX_RANK, Shape, Sizes, padded};

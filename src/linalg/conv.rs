@@ -1,11 +1,10 @@
 //! Convolution and pooling of images.
 
-use super::window::{Conv, Pool};
 use crate::device::Backend;
-use crate::device::call::{Combine, Span, Window, typed};
+use crate::device::call::{Combine, Window, typed};
 use crate::element::{Float, Number, Real};
 use crate::error::{Result, refuse_lists};
-use crate::layout::Layout;
+use crate::layout::{Conv, Layout, Pool, Span};
 use crate::matrix::{AsView, AsViewMut, Matrix, ViewMut, shared};
 use crate::shape::{Shape, are_equal, mismatch};
 

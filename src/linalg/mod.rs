@@ -34,8 +34,6 @@ mod trace;
 mod triangular;
 mod unbounded;
 mod wide_product;
-mod window;
 
 pub use attention::{Attention, AttentionMask};
 pub(crate) use batched::run as batched_product;
-pub use window::{Conv, Pool};

@@ -5,6 +5,8 @@ mod at;
 mod axes;
 mod axes_mut;
 mod construct;
+#[cfg(feature = "cpu")]
+mod filters;
 mod gather;
 mod host;
 mod index;
@@ -29,6 +31,8 @@ mod transfer;
 mod view;
 mod within;
 
+#[cfg(feature = "cpu")]
+pub use filters::Filters;
 pub use indices::Indices;
 pub(crate) use lend::Sealed as Lent;
 pub use lend::{AsView, AsViewMut};

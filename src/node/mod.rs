@@ -9,6 +9,8 @@ mod audit;
 mod bind;
 mod branch;
 mod cursor;
+#[cfg(feature = "cpu")]
+mod filters;
 mod held;
 mod identity;
 mod key;
@@ -26,6 +28,8 @@ pub use audit::check_tree;
 pub use bind::{Let, Variable};
 pub use branch::{Binary, Cast, Products, Select, Ternary, Test, Unary};
 pub use cursor::Cursor;
+#[cfg(feature = "cpu")]
+pub use filters::SlidingFilters;
 pub use held::Held;
 pub use key::{Key, fresh_id};
 pub use leaf::{Current, Leaf, Position, Scalar};

@@ -69,10 +69,23 @@ impl<L: Numbers, R: Numbers, S: Shape> Node for Multiplied<L, R, S> {
     }
 
     lowered!(|Self(Factors { key, left, right, inner, .. }), graph, Device| {
+        let sliding = right.sliding();
         graph.lower_once::<Device, _>(
             crate::ir::Name::Keyed(key.hash, L::Elem::KIND),
             |graph| [left.lower::<Device>(graph), right.lower::<Device>(graph)],
-            |graph, factors| graph.lower_product::<Device, L::Elem, R::Elem>(factors, *inner),
+            |graph, factors| {
+                let routine = const {
+                    match R::SLIDES {
+                        true => Device::convolution_routine::<L::Elem> as fn() -> _,
+                        false => Device::product_routine::<L::Elem, R::Elem>,
+                    }
+                };
+                let how = crate::ir::Multiplication { inner: *inner, sliding, routine: routine() };
+                graph.push(
+                    crate::ir::Operation::Product(factors, crate::ir::Unkeyed(how)),
+                    L::Elem::KIND,
+                )
+            },
         )
     });
 }

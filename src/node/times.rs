@@ -11,18 +11,24 @@ use crate::shape::{MAX_RANK, Shape, Sizes, check_sizes, mismatch, padded};
 impl<L: Numbers, R: Numbers, S: Shape> Factors<L, R, S> {
     /// # Safety
     /// The trees are on one device. If the right one is `packed`, it is a plain matrix in panels.
-    /// The key is unique, or that of these factors.
+    /// If it slides, the left one has the sizes of its images. The key is unique, or that of these factors.
     #[inline(always)]
     pub(crate) unsafe fn new(left: L, right: R, packed: bool, key: Key) -> Self {
         let mut sizes = left.check::<S>(None).ok().flatten().map_or([1; MAX_RANK], padded);
         let (inner, cols) = right.check::<(usize, usize)>(None).ok().flatten().unwrap_or((1, 1));
         sizes[MAX_RANK - 1] = cols;
+        if let Some(sliding) = right.sliding() {
+            [sizes[MAX_RANK - 3], sizes[MAX_RANK - 2]] = sliding.spans().map(|span| span.outputs());
+        }
         Self { key, left, right, packed, sizes, inner, shape: PhantomData }
     }
 
     /// The sizes of the left factor.
     #[inline(always)]
     pub fn left_sizes(&self) -> Sizes {
+        if let Some(sliding) = self.right.sliding() {
+            return sliding.image_sizes(self.sizes, self.inner);
+        }
         let [a, b, c, d, e, _] = self.sizes;
         [a, b, c, d, e, self.inner]
     }
@@ -39,7 +45,7 @@ impl<L: Numbers, R: Numbers, S: Shape> Factors<L, R, S> {
     pub fn check<X: Shape>(&self) -> Result<Option<X>> {
         let left: S = check_factor(&self.left, LEFT)?;
         let right: (usize, usize) = check_factor(&self.right, RIGHT)?;
-        if left.dims().1 != right.0 {
+        if !R::SLIDES && left.dims().1 != right.0 {
             let text = "cannot take a {}×{} matrix times a {}×{} matrix: the left one's columns are not the right one's rows";
             return Err(mismatch(text, left, right));
         }

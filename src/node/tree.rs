@@ -9,7 +9,7 @@ use super::viewport::Viewport;
 use crate::element::op::Spec;
 use crate::element::{Element, Kind, Number, Repr, cast_on};
 use crate::error::Result;
-use crate::layout::Layout;
+use crate::layout::{Layout, Sliding};
 use crate::reduction::{ReduceOp, Reduction};
 use crate::shape::{Shape, Sizes};
 
@@ -49,6 +49,10 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
     /// Whether the node implements [`Self::factors`].
     #[doc(hidden)]
     const FACTORS: bool = false;
+
+    /// Whether the node is the filters of a convolution, and so has a [`Self::sliding`].
+    #[doc(hidden)]
+    const SLIDES: bool = false;
 
     /// Finds whatever would make evaluation wrong, given the destinations that may be read. Returns
     /// the tree's shape as an `S`, which all of its sources fit. A tree of scalars has no shape.
@@ -115,6 +119,13 @@ pub trait Node: sealed::Sealed + Copy + Send + Sync {
         _graph: &mut crate::ir::Graph,
     ) -> crate::ir::Id {
         unreachable!("only a host has this node")
+    }
+
+    /// How the node slides over the left factor of its product.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn sliding(&self) -> Option<Sliding> {
+        None
     }
 
     /// The node's value, if the node is a scalar.

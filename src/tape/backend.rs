@@ -9,8 +9,8 @@ use super::recording::{Part, Slot};
 use super::{Tape, rules, spare};
 use crate::device::call::{Call, Consumer, Primitive};
 use crate::device::{
-    Backend, ByDevice, Device, Origin, Primitives, Recorded, Records, Stats, product_routine,
-    reduce_routine,
+    Backend, ByDevice, Device, Origin, Primitives, Recorded, Records, Stats, convolution_routine,
+    product_routine, reduce_routine,
 };
 use crate::element::{Element, Kind, Number};
 use crate::error::Result;
@@ -72,6 +72,10 @@ impl<D: Backend> Lowering for &Tape<D> {
 
     fn product_routine<T: Number, U: Number>() -> Option<ProductRoutine> {
         const { if D::HOST { Some(product_routine::<T, U> as ProductRoutine) } else { None } }
+    }
+
+    fn convolution_routine<T: Number>() -> Option<ProductRoutine> {
+        const { if D::HOST { Some(convolution_routine::<T> as ProductRoutine) } else { None } }
     }
 }
 

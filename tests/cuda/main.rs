@@ -5,6 +5,8 @@
 mod conformance;
 #[path = "../conformance/attention.rs"]
 mod attention;
+#[path = "../conformance/convolve.rs"]
+mod convolve;
 #[path = "../conformance/gpu.rs"]
 mod gpu;
 #[path = "../conformance/heap.rs"]

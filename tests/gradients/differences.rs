@@ -227,6 +227,13 @@ pub fn windows<D: Backend>(tape: &Tape<D>) -> Result<()> {
             flat(images(&inputs[0])?.flip(3)?.conv2d(filters.flip(0)?, settings))
         })?;
     }
+    // The gradients of the second and the third compute the convolution again.
+    let strided = plain.stride(2, 1).padding(1, 2).dilation(1, 2);
+    cases!(tape, 2, [any(56, 6), any(18, 6)], |[x, w]|
+        images(x)?.convolve(&w.as_view().reshape((3, 6, 2, 3))?.pack_filters(strided)?)?.eval();
+        (&images(x)? * 0.5).convolve(&w.as_view().reshape((3, 6, 3, 2))?.pack_filters(plain)?)?.sin().eval();
+        images(x)?.flip(3)?.convolve(&w.as_view().reshape((2, 6, 3, 3))?.pack_filters(plain)?)?.powi(2).eval();
+    );
     cases!(tape, 4, [any(56, 6)], |[x]|
         images(x)?.max_pool2d(Pool::new(3, 3).stride(2, 2).padding(1, 1));
         images(x)?.max_pool2d(Pool::new(2, 2));

@@ -8,6 +8,8 @@ mod hard;
 #[macro_use]
 #[path = "../conformance/macros.rs"]
 mod macros;
+#[path = "../conformance/convolve.rs"]
+mod convolve;
 #[path = "../conformance/quantized.rs"]
 mod quantized;
 #[allow(dead_code, reason = "the conformance suite uses the rest")]

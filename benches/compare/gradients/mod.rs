@@ -5,11 +5,12 @@ mod candle_transformer;
 #[expect(dead_code, reason = "the program uses the rest")]
 #[path = "../../../examples/classifier/network.rs"]
 mod network;
+mod resnet;
 mod transformer;
 
 use std::rc::Rc;
 
-use fusemat::nn::{AdamW, AdamWConfig, Parameters};
+use fusemat::nn::{AdamW, AdamWConfig, Parameters, Sgd, SgdConfig};
 use fusemat::prelude::*;
 
 use crate::foreign::Foreign;
@@ -95,6 +96,25 @@ fn classifier(table: &mut Table) {
     }
 }
 
+/// The result that is compared is the loss.
+fn resnet(table: &mut Table, foreign: &Foreign) {
+    let (label, dims @ (count, _)) = ("a step of ResNet-18 with SGD, 8 images", (8, 3 * 224 * 224));
+    let Some(path) = std::env::var_os("FUSEMAT_RESNET").filter(|_| table.wants(label)) else { return };
+    let tape = &Tape::new(&Cpu::new());
+    let mut model = resnet::ResNet::load(tape, path.as_ref()).unwrap();
+    let config = SgdConfig { lr: 1e-7, momentum: 0.9, ..SgdConfig::default() };
+    let mut sgd = Sgd::new(&mut model.params, config).unwrap();
+    let images = matrix::<f32>(0, dims).reshape((count, 3, 224, 224)).unwrap().to_device(tape).unwrap();
+    let labels = Indices::new(tape, count, &Vec::from_iter(0..count), 1000).unwrap();
+    let mut row = Row::within(1e-2);
+    row.add(OURS, &matrix::<f32>(0, (1, 1)), move |last| {
+        let loss = model.loss(&images, &labels).unwrap();
+        sgd.backward_step(&mut model.params, &loss).unwrap();
+        *last = loss.to_device(&Cpu::new()).unwrap();
+    });
+    row.finish::<f32>(table, label, foreign, "gradient-resnet", dims);
+}
+
 /// How far `work` raises the resident memory of this process, at most, in bytes.
 fn peak(work: impl FnOnce()) -> f64 {
     unsafe extern "C" {
@@ -123,6 +143,8 @@ pub fn run(foreign: &Foreign) {
     let mut table = Table::new("Gradients", &[TORCH, JAX, CANDLE, BY_HAND]).patient(4);
     formula(&mut table, foreign);
     classifier(&mut table);
+    let mut table = table.patient(4);
+    resnet(&mut table, foreign);
     let (label, dims) = ("a step of a transformer", (transformer::TEXTS, transformer::LEN));
     if !table.wants(label) {
         return;
@@ -131,7 +153,6 @@ pub fn run(foreign: &Foreign) {
     let theirs = candle_transformer::Transformer::new(&weights).unwrap();
     row.add(OURS, &First(None), taped(&weights, transformer::loss));
     row.candle(&tensor::<f32>(0, (1, 1)), move |_| theirs.gradient());
-    let mut table = table.patient(4);
     row.finish::<f32>(&mut table, label, foreign, "gradient-transformer", dims);
     drop(table);
 

@@ -3,50 +3,65 @@
 use std::path::Path;
 
 use fusemat::Result;
-use fusemat::nn::{BatchNorm, Conv2d, Linear, Parameters};
+use fusemat::nn::{BatchNorm, Init, Linear, Parameters};
 use fusemat::prelude::*;
 
-/// Images, channels, rows and columns.
-type Maps<D> = Matrix<f32, D, (usize, usize, usize, usize)>;
+type Four = (usize, usize, usize, usize);
+type Maps<D> = Matrix<f32, D, Four>;
 
-/// A convolution, with the batch norm after it folded into its filters and this bias.
-type Layer<D> = (Conv2d, Maps<D>);
+/// A convolution, with the batch norm after it folded into its filters and its bias.
+struct Layer<D: Backend> {
+    filters: Filters<f32, D>,
+    bias: Matrix<f32, D, (usize,)>,
+}
+
+impl<D: Backend> Layer<D> {
+    /// Takes and gives maps whose channels come last. What follows runs as the convolution's epilogue.
+    fn forward<X: Elementwise<Elem = f32, Device = D>>(
+        &self,
+        x: X,
+    ) -> Result<Expr<impl Node<Elem = f32>, D, Four>> {
+        let sums = x.convolve(&self.filters)?;
+        Ok(sums + self.bias.broadcast(sums.shape()?)?)
+    }
+}
 
 struct Block<D: Backend> {
     first: Layer<D>,
     second: Layer<D>,
-    /// What brings the input to the size of the output, where they differ. `second` has its bias.
-    shortcut: Option<Conv2d>,
+    /// What brings the input to the size of the output, where they differ.
+    shortcut: Option<Layer<D>>,
 }
 
 pub struct ResNet<D: Backend> {
-    params: Parameters<f32, D>,
     stem: Layer<D>,
     blocks: Vec<Block<D>>,
-    head: Linear,
+    head: (Linear, Parameters<f32, D>),
 }
 
 impl<D: Backend> ResNet<D> {
-    /// A row of logits for each image, whose channels are normalised as in training.
+    /// A row of logits for each image. The axes are image, channel, row and column, and the channels are
+    /// normalised as in training.
     pub fn classify(&self, images: &Maps<D>) -> Result<Matrix<f32, D>> {
-        let activate = |mut maps: Maps<D>, bias: &Maps<D>| {
-            let bias = bias.broadcast(maps.shape())?;
-            maps.update(|maps| (maps + bias).relu()).map(|()| maps)
-        };
-        // A bias and a ReLU keep the order of values, so they can wait until there are fewer.
-        let (p, pool) = (&self.params, Pool::new(3, 3).stride(2, 2).padding(1, 1));
-        let mut x = activate(self.stem.0.forward(p, images)?.max_pool2d(pool)?, &self.stem.1)?;
+        let (channels_last, channels_first) = ([0, 2, 3, 1], [0, 3, 1, 2]);
+        let large = self.stem.forward(images.permute(channels_last)?)?.relu().eval()?;
+        let (count, rows, cols, channels) = large.shape();
+        let mut x = Matrix::zeros(images.device(), (count, rows.div_ceil(2), cols.div_ceil(2), channels))?;
+        let pool = Pool::new(3, 3).stride(2, 2).padding(1, 1);
+        large.permute(channels_first)?.max_pool2d_into(pool, x.permute_mut(channels_first)?)?;
+        drop(large);
         for Block { first, second, shortcut } in &self.blocks {
-            let change = second.0.forward(p, &activate(first.0.forward(p, &x)?, &first.1)?)?;
+            let inner = first.forward(&x)?.relu().eval()?;
             if let Some(shortcut) = shortcut {
-                x = shortcut.forward(p, &x)?;
+                let smaller = shortcut.forward(&x)?.eval()?;
+                x = smaller;
             }
-            let bias = second.1.broadcast(change.shape())?;
-            x.update(|x| (x + &change + bias).relu())?;
+            let change = second.forward(&inner)?;
+            x.update(|x| (x + change).relu())?;
         }
-        let (count, channels, rows, cols) = x.shape();
-        let features = x.avg_pool2d(Pool::new(rows, cols))?.reshape((count, channels))?;
-        self.head.forward(p, &features)?.eval()
+        let (count, .., channels) = x.shape();
+        let features = x.along([1, 2]).mean()?.reshape((count, channels))?;
+        self.head.0.forward(&self.head.1, &features)?.eval()
     }
 
     /// Reads a `model.safetensors` of the Hugging Face hub.
@@ -58,17 +73,15 @@ impl<D: Backend> ResNet<D> {
             let block = format!("{block}.");
             let shrinks = names.contains(&format!("{block}downsample.0.weight"));
             let first = folded(p, &block, ["conv1", "bn1"], 1 + usize::from(shrinks))?;
-            let (mut second, mut shortcut) = (folded(p, &block, ["conv2", "bn2"], 1)?, None);
-            if shrinks {
-                let (conv, bias) = folded(p, &block, ["downsample.0", "downsample.1"], 2)?;
-                second.1.try_add_assign(&bias)?;
-                shortcut = Some(conv);
-            }
-            blocks.push(Block { first, second, shortcut });
+            let second = folded(p, &block, ["conv2", "bn2"], 1)?;
+            let shortcut = shrinks.then(|| folded(p, &block, ["downsample.0", "downsample.1"], 2));
+            blocks.push(Block { first, second, shortcut: shortcut.transpose()? });
         }
-        let (classes, features) = p.stored_shape("fc.weight")?;
-        let head = Linear::new(p, "fc", features, classes)?;
-        params.pack().map(|()| Self { params, stem, blocks, head })
+        // The head has a store of its own, so that the unfolded filters can go.
+        let mut params = Parameters::open(device, path)?;
+        let (classes, features) = params.stored_shape("fc.weight")?;
+        let head = Linear::new(&mut params, "fc", features, classes)?;
+        params.pack().map(|()| Self { stem, blocks, head: (head, params) })
     }
 }
 
@@ -76,15 +89,14 @@ impl<D: Backend> ResNet<D> {
 fn folded<D: Backend>(
     p: &mut Parameters<f32, D>,
     block: &str,
-    names: [&str; 2],
+    [conv, norm]: [&str; 2],
     stride: usize,
 ) -> Result<Layer<D>> {
-    let [conv, norm] = names.map(|name| format!("{block}{name}"));
-    let shape @ (outputs, inputs, rows, cols) = p.stored_shape(&format!("{conv}.weight"))?;
-    let settings = Conv::new().stride(stride, stride).padding(rows / 2, cols / 2);
-    let conv = Conv2d::no_bias(p, &conv, inputs, outputs, (rows, cols), settings)?;
-    let [scale, shift] = BatchNorm::new(p, &norm, outputs, 1e-5)?.scale_and_shift(p)?;
+    let name = format!("{block}{conv}.weight");
+    let shape @ (outputs, _, rows, cols): Four = p.stored_shape(&name)?;
+    let weight = p.add(&name, shape, Init::Const(0.0))?;
+    let [scale, bias] = BatchNorm::new(p, &format!("{block}{norm}"), outputs, 1e-5)?.scale_and_shift(p)?;
     let scale = scale.reshape((outputs, 1, 1, 1))?;
-    p.get_mut(conv.weight())?.try_mul_assign(scale.broadcast(shape)?)?;
-    Ok((conv, shift.reshape((1, outputs, 1, 1))?))
+    let settings = Conv::new().stride(stride, stride).padding(rows / 2, cols / 2);
+    Ok(Layer { filters: (p.get(weight)? * scale.broadcast(shape)?).pack_filters(settings)?, bias })
 }

@@ -39,7 +39,7 @@ pub use statement::{Assign, Reduce};
 pub use substitute::{Substitution, Triangle};
 #[cfg(feature = "fft")]
 pub use transform::{Fft, Transform};
-pub use window::{Combine, Span, Window};
+pub use window::{Combine, Window};
 #[cfg(feature = "grad")]
 pub use window::{WindowGradient, WindowStep};
 

@@ -1,46 +1,9 @@
 //! A window that slides over images: convolution and pooling, as devices get them.
 
-use core::ops::Range;
-
 use super::untyped;
-use crate::layout::Layout;
+use crate::layout::{Layout, Span};
 #[cfg(feature = "cpu")]
 use crate::{element::Kind, error::Result, layout::Layout2d};
-
-/// How a window moves along one axis. The padded axis is no longer than `isize::MAX`, and neither
-/// the stride nor the window's reach is longer than that axis.
-#[derive(Clone, Copy, Debug)]
-pub struct Span {
-    /// The length of an image, without the padding.
-    pub len: usize,
-    /// How many elements the window takes.
-    pub taps: usize,
-    pub stride: usize,
-    pub padding: usize,
-    pub dilation: usize,
-}
-
-impl Span {
-    /// Where a tap of the window for that output lies, which may be outside the image.
-    #[inline(always)]
-    pub fn at(&self, output: usize, tap: usize) -> isize {
-        (output * self.stride + tap * self.dilation) as isize - self.padding as isize
-    }
-
-    /// The positions of the image in that output's window, which has no dilation.
-    #[inline(always)]
-    pub fn inside(&self, output: usize) -> Range<usize> {
-        let start = output * self.stride;
-        start.saturating_sub(self.padding)..self.len.min(start + self.taps - self.padding)
-    }
-
-    /// The taps, with no dilation, that are inside the image for any of the outputs.
-    #[inline(always)]
-    pub fn used(&self, outputs: &Range<usize>) -> Range<usize> {
-        let end = (self.len + self.padding).saturating_sub(outputs.start * self.stride);
-        self.padding.saturating_sub((outputs.end - 1) * self.stride)..self.taps.min(end)
-    }
-}
 
 /// What is made of the elements in a window.
 #[derive(Clone, Copy, Debug)]

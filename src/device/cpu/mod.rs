@@ -14,6 +14,7 @@ cfg_if::cfg_if! {
         mod primitives;
         mod statement;
         mod bands;
+        mod channels_last;
         mod columns;
         mod copy;
         pub(crate) mod factor;

@@ -11,3 +11,10 @@ pub(super) fn pieces(all: Range<usize>, len: usize) -> impl Iterator<Item = Rang
         .take_while(move |&first| first < all.end)
         .map(move |first| first..all.end.min(first + len))
 }
+
+/// Part number `index` of `0..len`, which is cut into that many nearly equal parts at multiples of `unit`.
+pub(super) fn even_part(index: usize, parts: usize, unit: usize, len: usize) -> Range<usize> {
+    let units = len.div_ceil(unit);
+    let first = |index: usize| (units / parts * index + index.min(units % parts)) * unit;
+    first(index)..first(index + 1).min(len)
+}

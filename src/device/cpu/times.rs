@@ -5,6 +5,7 @@
 use core::mem::MaybeUninit;
 
 use super::Cpu;
+use super::product::Convolution;
 use super::workspace::{lend, with_workspace};
 use crate::device::Primitives;
 use crate::device::call::{Assign, Matmul, Product};
@@ -26,6 +27,10 @@ pub trait Multiplier {
         factors: [Layout2d; 2],
         packed: bool,
     ) -> Result<()>;
+
+    /// # Safety
+    /// The convolution is valid, and holds the float `T`.
+    unsafe fn convolve<T: Number>(&mut self, convolution: Convolution) -> Result<()>;
 }
 
 /// Calls `action` with the key and the type of each product in a pass, repeats included.
@@ -76,16 +81,42 @@ impl<M: Multiplier> Visitor for Finder<M> {
         if self.outcome.is_some() || of.key != self.key {
             return;
         }
+        // Only the one that the right factor's type asks for is compiled.
+        let multiply: unsafe fn(&mut M, [Layout2d; 2], &Factors<L, R, S>) -> Result<()> =
+            const { if R::SLIDES { convolve_factors } else { multiply_factors } };
         // SAFETY: only `multiply` makes a `Finder`, and the check of its pass found that each factor
         // can stand alone, and that their sizes agree.
         self.outcome = Some(unsafe {
             in_memory::<L, S>(of.left, of.left_sizes(), &mut |a| {
                 in_memory::<R, (usize, usize)>(of.right, of.right_sizes(), &mut |b| {
-                    self.multiplier.multiply::<L::Elem, R::Elem>([a, b], of.packed)
+                    multiply(&mut self.multiplier, [a, b], of)
                 })
             })
         });
     }
+}
+
+/// # Safety
+/// The matrices hold the values of those factors, which are checked.
+unsafe fn multiply_factors<L: Numbers, R: Numbers, S>(
+    multiplier: &mut impl Multiplier,
+    matrices: [Layout2d; 2],
+    of: &Factors<L, R, S>,
+) -> Result<()> {
+    // SAFETY: the check found that the sizes agree.
+    unsafe { multiplier.multiply::<L::Elem, R::Elem>(matrices, of.packed) }
+}
+
+/// # Safety
+/// The same, and the right factor slides.
+unsafe fn convolve_factors<L: Numbers, R: Numbers, S>(
+    multiplier: &mut impl Multiplier,
+    matrices: [Layout2d; 2],
+    of: &Factors<L, R, S>,
+) -> Result<()> {
+    let sliding = of.right.sliding().expect("it slides");
+    // SAFETY: `convolve` has checked the sizes, and takes only floats of one type.
+    unsafe { multiplier.convolve::<L::Elem>(Convolution::of(matrices, sliding, of.packed)) }
 }
 
 /// Lends `work` a factor as rows: where it lies, or else computed into a workspace.
@@ -148,6 +179,11 @@ impl Multiplier for Store {
             }
             Cpu.run(Matmul::<T, U>::new(&Product { packed, ..Product::of([c, a, b]) }, &Batch::ONE))
         }
+    }
+
+    unsafe fn convolve<T: Number>(&mut self, convolution: Convolution) -> Result<()> {
+        // SAFETY: the layout has a row for each window, and is ours alone.
+        unsafe { convolution.store::<T>(&Layout::flat(self.0)) }
     }
 }
 

@@ -4,7 +4,7 @@
 //! the forward pass brings a *routine* for each of its reductions and products, which may have any
 //! types.
 
-use super::product::attention_gradient;
+use super::product::{Convolution, attention_gradient};
 use super::{Cpu, batch, interpret, reduce, window_gradient, workspace};
 use crate::device::Primitives;
 use crate::device::call::{Call, Matmul, Product, Scan, typed};
@@ -13,8 +13,8 @@ use crate::device::schedule::{self, Kernels};
 use crate::element::ops::Maximum;
 use crate::element::{Float, Kind, Number, cast};
 use crate::error::Result;
-use crate::ir::{Graph, ProductRoutine, ReduceRoutine, Value, by_float};
-use crate::layout::{Batch, Layout2d};
+use crate::ir::{Graph, Multiplication, ReduceRoutine, Value, by_float};
+use crate::layout::{Batch, Layout, Layout2d, Sliding};
 use crate::reduction::{Monoid, Norm, ProductPart, ReduceOp, Reduction, Sum};
 
 /// The [`ReduceRoutine`] of a reducer.
@@ -30,13 +30,29 @@ pub unsafe fn reduce_routine<F: Reduction>(graph: &Graph) -> Result<()> {
     })
 }
 
-/// The [`ProductRoutine`] of two types.
+/// The [`ProductRoutine`](crate::ir::ProductRoutine) of two types.
 ///
 /// # Safety
 /// `[c, a, b]` make a valid product of `T` and `U` on `Cpu`.
-pub unsafe fn product_routine<T: Number, U: Number>(matrices: [Layout2d; 3]) -> Result<()> {
+pub unsafe fn product_routine<T: Number, U: Number>(
+    matrices: [Layout2d; 3],
+    _: Option<Sliding>,
+) -> Result<()> {
     // SAFETY: the product is valid.
     unsafe { Cpu.run(Matmul::<T, U>::new(&Product::of(matrices), &Batch::ONE)) }
+}
+
+/// The same for a convolution.
+///
+/// # Safety
+/// `[c, a, b]` hold the float `T` on `Cpu`, and have the sizes that the sliding gives them.
+pub unsafe fn convolution_routine<T: Number>(
+    [c, a, b]: [Layout2d; 3],
+    sliding: Option<Sliding>,
+) -> Result<()> {
+    let sliding = sliding.expect("it is a convolution");
+    // SAFETY: the sizes agree, and nothing else uses `c`.
+    unsafe { Convolution::of([a, b], sliding, false).store::<T>(&Layout::flat(c)) }
 }
 
 impl Kernels for Cpu {
@@ -72,13 +88,9 @@ impl Kernels for Cpu {
         unsafe { routine(graph) }
     }
 
-    unsafe fn multiply(
-        &self,
-        matrices: [Layout2d; 3],
-        routine: Option<ProductRoutine>,
-    ) -> Result<()> {
+    unsafe fn multiply(&self, matrices: [Layout2d; 3], how: Multiplication) -> Result<()> {
         // SAFETY: the routine came with the product, and so is for its types.
-        unsafe { routine.expect("it was lowered for a tape on Cpu")(matrices) }
+        unsafe { how.routine.expect("it was lowered for a tape on Cpu")(matrices, how.sliding) }
     }
 }
 

@@ -3,11 +3,11 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::{Cpu, product, threads, workspace};
+use super::{Cpu, channels_last, product, threads, workspace};
 use crate::device::call::{Assign, Window};
 use crate::device::{Primitives, host};
-use crate::element::Number;
 use crate::element::op::Machine;
+use crate::element::{Class, Number};
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::node::Leaf;
@@ -16,15 +16,25 @@ use crate::simd::{self, Loop};
 /// # Safety
 /// The window is valid on `Cpu`, and holds `T`.
 pub(super) unsafe fn run<T: Number>(window: &Window) -> Result<()> {
-    if window.as_product().is_some() {
-        // SAFETY: the two layouts have the same sizes and hold `T`, and nothing else uses the
-        // second.
-        let copy = |from: &Layout, to: &Layout| unsafe {
-            Cpu.run(Assign::<_, (usize, usize, usize, usize)>::new(
-                &(Leaf::<T>::new(*from), ()),
-                &[*to],
-            ))
-        };
+    // SAFETY: the two layouts have the same sizes and hold `T`, and nothing else uses the second.
+    let copy = |from: &Layout, to: &Layout| unsafe {
+        Cpu.run(Assign::<_, (usize, usize, usize, usize)>::new(
+            &(Leaf::<T>::new(*from), ()),
+            &[*to],
+        ))
+    };
+    let for_floats = const {
+        match T::KIND.class() {
+            Class::Float => Some(channels_last::try_run::<T> as unsafe fn(_, _) -> _),
+            _ => None,
+        }
+    };
+    // SAFETY: the window is valid, and holds the float `T`.
+    if let Some(outcome) =
+        for_floats.and_then(|run| unsafe { run(window, &copy as &dyn Fn(&Layout, &Layout) -> _) })
+    {
+        return outcome;
+    } else if window.as_product().is_some() {
         // SAFETY: this is the same window, and its layouts are dense.
         return window.made_dense(&workspace::lend, &copy, &|dense| unsafe {
             product::convolve::<T>(dense, &dense.as_product().expect("it has the same filters"))

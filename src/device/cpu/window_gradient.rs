@@ -5,11 +5,12 @@ use core::slice;
 
 use super::threads;
 use super::workspace::share_with_workspace;
-use crate::device::call::{Span, WindowGradient, WindowStep};
+use crate::device::call::{WindowGradient, WindowStep};
 use crate::element::compensated::Compensated;
 use crate::element::{Element, Kind, Native};
 use crate::error::Result;
 use crate::layout::Layout;
+use crate::layout::Span;
 
 /// # Safety
 /// The call is valid on `Cpu`.

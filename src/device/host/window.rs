@@ -9,12 +9,13 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use crate::device::call::{Combine, Span, Window};
+use crate::device::call::{Combine, Window};
 use crate::element::compensated::{Compensated, scaled_sum};
 use crate::element::op::{Machine, Op};
 use crate::element::range::is_finite;
 use crate::element::{Class, Element, Number, Repr, cast, cast_on, combine, ops};
 use crate::layout::Layout2d;
+use crate::layout::Span;
 
 /// The most outputs whose sums are kept at once, and how many a loop takes in one turn.
 const PIECE: usize = 64;

@@ -123,7 +123,8 @@ fn read_lists(
 fn locate(info: &TensorInfo, first: u64, all: u64) -> Result<Tensor> {
     let TensorInfo { name, dimensions, tensor_type, offset, .. } = info;
     let of_type = GGUFTensorType::from_u32(*tensor_type).map_err(damaged)?;
-    let axes: Option<Vec<usize>> = dimensions.iter().rev().map(|&size| size.try_into().ok()).collect();
+    let axes: Option<Vec<usize>> =
+        dimensions.iter().rev().map(|&size| size.try_into().ok()).collect();
     let len = info.checked_element_count().and_then(|count| of_type.checked_calculate_size(count));
     let (Some(axes), Some(len)) = (axes, len) else {
         return Err(error!(InvalidFile, "{name:?} has the sizes {dimensions:?}, which overflow"));

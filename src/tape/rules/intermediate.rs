@@ -8,14 +8,14 @@ use std::boxed::Box;
 use std::vec;
 use std::vec::Vec;
 
-use super::COLS;
 use super::product::Factors;
 use super::statement::{Forward, sources};
+use super::{COLS, window};
 use crate::device::call::Call;
 use crate::element::Kind;
 use crate::error::Result;
 use crate::ir::{Form, Graph, Id, Operation};
-use crate::layout::{Axes, Layout};
+use crate::layout::{Axes, Layout, Sliding};
 use crate::shape::Sizes;
 use crate::tape::backward::{Flow, Output, Rule};
 use crate::tape::keeping::{Kept, deferred, read};
@@ -89,7 +89,10 @@ impl<'a> Intermediates<'a> {
         let kind = self.graph[id].kind;
         let (rule, written) = if let Operation::Product(factors, how) = self.graph[id].operation {
             let factor_sizes = how.0.factor_sizes(sizes);
-            (self.product_rule(session, factors, factor_sizes)?, as_matrix(kind, sizes))
+            (
+                self.product_rule(session, factors, factor_sizes, how.0.sliding)?,
+                as_matrix(kind, sizes),
+            )
         } else {
             let layout = dense(kind, sizes);
             let pending = Forward::of(session, self, &[id], sizes)?.differentiate(
@@ -113,6 +116,7 @@ impl<'a> Intermediates<'a> {
         session: &mut Session<'_>,
         factors: [Id; 2],
         sizes: [Sizes; 2],
+        sliding: Option<Sliding>,
     ) -> Result<Option<Box<Rule>>> {
         if sizes[0][COLS] == 0 {
             return Ok(None);
@@ -124,8 +128,14 @@ impl<'a> Intermediates<'a> {
             Ok(Some((flow, self.keep_factor(session, factors[1 - side], sizes[1 - side])?)))
         };
         let (to_a, to_b) = (through(0)?, through(1)?);
-        Ok((to_a.is_some() || to_b.is_some())
-            .then(|| Factors { to_a, to_b, to_old: None, alpha: 1.0 }.rule()))
+        Ok((to_a.is_some() || to_b.is_some()).then(|| {
+            let all = Factors { to_a, to_b, to_old: None, alpha: 1.0 };
+            let rows = |side: usize| as_matrix(self.graph[factors[side]].kind, sizes[side]);
+            match sliding {
+                Some(sliding) => window::rule_of_product(sliding, [0, 1].map(rows), all),
+                None => all.rule(),
+            }
+        }))
     }
 
     /// [`Self::flow`] of a factor, as a 2-D layout.

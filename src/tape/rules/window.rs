@@ -1,14 +1,16 @@
 //! Convolution and pooling. The VJP of a convolution is two products, with im2col before one and
 //! col2im after the other. It takes one tile of the output maps at a time.
 
-use super::product::{multiply, transposed};
+use std::boxed::Box;
+
+use super::product::{Factors, multiply, transposed};
 use super::{COLS, ROWS, Run, rule};
 use crate::device::call::{Call, Combine, Window, WindowGradient, WindowStep};
 use crate::error::Result;
 use crate::ir::Value;
-use crate::layout::{Axes, Layout};
-use crate::tape::backward::{Backward, Flow};
-use crate::tape::keeping::{Kept, read};
+use crate::layout::{Axes, Layout, Sliding};
+use crate::tape::backward::{Backward, Flow, Rule};
+use crate::tape::keeping::{Kept, deferred, read};
 use crate::tape::memory::{Array, Engine};
 use crate::tape::recording::{Part, Session};
 use crate::tape::tiles::tiles;
@@ -36,37 +38,62 @@ pub(super) unsafe fn record(
     let images = is_read.then(|| session.keep(&part(&window.images))).transpose()?;
     let rule = to_images.or(to_filters).map(|_| {
         rule(move |backward, gradient| {
-            let (engine, kind) = (backward.engine, gradient.layout.slice.kind);
-            let dense = |kept: Option<Kept>| {
-                kept.map(|kept| engine.dense_as(kind, read(&kept, engine)?)).transpose()
-            };
-            let (images, filters) = (dense(images)?, dense(filters)?);
-            if !matches!(window.combine, Combine::Filters(_)) {
-                return unpool(
-                    backward,
-                    &window,
-                    &to_images.expect("it is tracked"),
-                    gradient,
-                    images,
-                );
-            }
-            let sums = |flow: Option<Flow>| {
-                flow.map(|flow| engine.full(kind, flow.layout.sizes(), Value::default()))
-                    .transpose()
-            };
-            let sums = [sums(to_images)?, sums(to_filters)?];
-            let sides = [(&sums[0], &filters), (&sums[1], &images)]
-                .map(|(sums, other)| Some([sums.as_ref()?.layout, other.as_ref()?.layout]));
-            // SAFETY: all four are dense, the sums are new, and all have the type of the gradient.
-            unsafe { unconvolve(engine, &window, &gradient.layout, sides)? };
-            let mut found = [to_images, to_filters]
-                .into_iter()
-                .zip(sums)
-                .filter_map(|(flow, sums)| flow.zip(sums));
-            found.try_for_each(|(flow, sums)| backward.add_array(&flow, sums))
+            vjp(backward, &window, gradient, [(to_images, filters), (to_filters, images)])
         })
     });
     session.write(&part(&window.maps), rule, run)
+}
+
+/// The rule of a product that is a convolution, whose factors have those sizes as rows.
+pub(super) fn rule_of_product(
+    sliding: Sliding,
+    [images, filters]: [Layout; 2],
+    Factors { to_a, to_b, .. }: Factors,
+) -> Box<Rule> {
+    let four = move |index, rows: &Layout| sliding.with_four_axes(index, rows.slice);
+    let side = |index, side: Option<(Flow, Kept)>| {
+        let Some((flow, kept)) = side else { return (None, None) };
+        let other = deferred(move |engine| {
+            read(&kept, engine).map(|rows| Array { layout: four(3 - index, &rows.layout), ..rows })
+        });
+        (Some(flow.with(four(index, &flow.layout))), Some(other))
+    };
+    let sides = [side(1, to_a), side(2, to_b)];
+    rule(move |backward, gradient| {
+        let (maps, combine) = (four(0, &gradient.layout), Combine::Filters(four(2, &filters)));
+        let window =
+            Window { images: four(1, &images), maps, spans: sliding.spans(), groups: 1, combine };
+        vjp(backward, &window, Array { layout: maps, ..gradient }, sides)
+    })
+}
+
+/// Adds to the gradients of the images and of the filters. Each comes with the other one's values, if
+/// they are needed. Of the window's layouts, only the sizes are used.
+fn vjp(
+    backward: &mut Backward<'_>,
+    window: &Window,
+    gradient: Array,
+    [(to_images, filters), (to_filters, images)]: [(Option<Flow>, Option<Kept>); 2],
+) -> Result<()> {
+    let (engine, kind) = (backward.engine, gradient.layout.slice.kind);
+    let dense = |kept: Option<Kept>| {
+        kept.map(|kept| engine.dense_as(kind, read(&kept, engine)?)).transpose()
+    };
+    let (images, filters) = (dense(images)?, dense(filters)?);
+    if !matches!(window.combine, Combine::Filters(_)) {
+        return unpool(backward, window, &to_images.expect("it is tracked"), gradient, images);
+    }
+    let sums = |flow: Option<Flow>| {
+        flow.map(|flow| engine.full(kind, flow.layout.sizes(), Value::default())).transpose()
+    };
+    let sums = [sums(to_images)?, sums(to_filters)?];
+    let sides = [(&sums[0], &filters), (&sums[1], &images)]
+        .map(|(sums, other)| Some([sums.as_ref()?.layout, other.as_ref()?.layout]));
+    // SAFETY: all four are dense, the sums are new, and all have the type of the gradient.
+    unsafe { unconvolve(engine, window, &gradient.layout, sides)? };
+    let mut found =
+        [to_images, to_filters].into_iter().zip(sums).filter_map(|(flow, sums)| flow.zip(sums));
+    found.try_for_each(|(flow, sums)| backward.add_array(&flow, sums))
 }
 
 /// The VJP of a pooling: of a maximum if the dense `images` are given, and otherwise of a mean.

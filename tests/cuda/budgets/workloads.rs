@@ -328,6 +328,21 @@ pub const WORKLOADS: &[Workload] = &[
         budget: |[keys, _]| vec![Traffic(1.3), Launches(2), Warps(keys / 128)],
     },
     Workload {
+        name: "convolve_3x3_with_epilogue",
+        sizes: [[32, 32], [40, 24]],
+        work: |meter, [channels, side]| {
+            let [images, maps] = [(); 2].map(|()| meter.random((2, side, side, channels)));
+            let filters = meter
+                .random((channels, channels, 3, 3))?
+                .pack_filters(Conv::new().padding(1, 1))?;
+            let (images, mut maps) = (images?, maps?);
+            let sums = images.convolve(&filters)?;
+            meter.measure(|| maps.update(|maps| (maps + sums).relu()))
+        },
+        least_bytes: |[channels, side]| 4 * channels * (3 * 2 * side * side + 9 * channels),
+        budget: |_| vec![Traffic(6.0), Launches(1), NoAllocationsOrWaits],
+    },
+    Workload {
         name: "conv_3x3",
         sizes: [[64, 64], [72, 72]],
         work: |meter, [channels, side]| {

@@ -7,7 +7,7 @@
 use core::ops::Range;
 
 use super::super::kernel::RawView;
-use super::super::pieces::pieces;
+use super::super::pieces::{even_part, pieces};
 use super::super::threads;
 use super::super::workspace::Workspace;
 use super::microkernels::{Coefficient, DOTS, Microkernels, Panels, ROWS, Strip};
@@ -235,16 +235,11 @@ impl Plan {
         } else {
             down = down.next_multiple_of(threads);
         }
-        let strips = self.rows.div_ceil(ROWS);
-        let part = |index: usize, parts: usize, units: usize, unit: usize, len: usize| {
-            let first = |index: usize| (units / parts * index + index.min(units % parts)) * unit;
-            first(index)..first(index + 1).min(len)
-        };
         threads::share(across * down, 1, work, &|tasks| {
             workspace.lend(&mut |workspace| {
                 for task in tasks.clone() {
-                    let rows = part(task / across, down, strips, ROWS, self.rows);
-                    let cols = part(task % across, across, units, self.unit, self.cols);
+                    let rows = even_part(task / across, down, ROWS, self.rows);
+                    let cols = even_part(task % across, across, self.unit, self.cols);
                     // SAFETY: the operands fit the plan, `share` gives each task to one call, and
                     // the workspace is that call's own.
                     unsafe { self.run_task(operands, rows, cols, workspace) };
@@ -373,12 +368,10 @@ impl Plan {
         let (Right::Packed(packed), true) = (b, rows > self.types.lanes.rows) else {
             return ((&raw const *self).cast_mut().cast(), 0);
         };
-        let (first, col) = match depth.end {
-            end if end < self.inner => (end, cols.start),
-            _ => (0, cols.end % self.cols),
-        };
-        let next = panels::panel(packed, &(first..self.inner.min(first + self.block.0)), col);
         let line = panels::width(packed.kind) * packed.kind.size();
-        (next.address(0, 0), line.div_ceil(rows.div_ceil(self.types.lanes.rows)))
+        (
+            panels::next_block(packed, depth, cols),
+            line.div_ceil(rows.div_ceil(self.types.lanes.rows)),
+        )
     }
 }

@@ -9,7 +9,7 @@ use super::super::pieces::pieces;
 use super::super::times::Multiplier;
 use super::super::workspace::{ON_STACK, with_workspace};
 use super::blocks::{Operands, Plan, Types};
-use super::{Store, right};
+use super::{Convolution, Store, right};
 use crate::device::call::Product;
 use crate::device::traversal;
 use crate::element::Number;
@@ -89,6 +89,35 @@ impl<'a> Epilogue<'a> {
             row += height;
         }
     }
+
+    /// What takes the finished sums of a product of `T`.
+    fn finisher<T: Number>(&self) -> impl Fn(Range<usize>, Range<usize>, RawView) {
+        let narrow = const {
+            if size_of::<T>() < 4 {
+                Some(simd::dispatch::<Store<T>> as fn() -> Compiled<_>)
+            } else {
+                None
+            }
+        };
+        let narrow = narrow.map(|dispatch| dispatch());
+        // SAFETY: each caller gives each part of the product to one call, with that part's sums, and
+        // the workspace is that call's own.
+        move |rows: Range<usize>, cols: Range<usize>, sums: RawView| unsafe {
+            let Some(narrow) = narrow else { return self.finish(rows, cols, sums) };
+            // Each piece fits the call stack, so that no allocation can fail halfway through.
+            for some in pieces(rows.clone(), (ON_STACK / size_of::<T>() / cols.len()).max(1)) {
+                or_panic(with_workspace(
+                    some.len() * cols.len() * size_of::<T>(),
+                    &mut |workspace| {
+                        let c = Layout2d::dense(workspace.cast::<T>(), (some.len(), cols.len()));
+                        narrow(&(Product::of([c; 3]), sums.from(some.start - rows.start, 0)));
+                        self.finish(some.clone(), cols.clone(), RawView::of(&c));
+                        Ok(())
+                    },
+                ));
+            }
+        }
+    }
 }
 
 impl Multiplier for Epilogue<'_> {
@@ -106,31 +135,7 @@ impl Multiplier for Epilogue<'_> {
             unsafe { self.finish(0..a.rows, 0..b.cols, zeros) };
             return Ok(());
         }
-        let narrow = const {
-            if size_of::<T>() < 4 {
-                Some(simd::dispatch::<Store<T>> as fn() -> Compiled<_>)
-            } else {
-                None
-            }
-        };
-        let narrow = narrow.map(|dispatch| dispatch());
-        // SAFETY: the plan gives each part of the product to one call, with that part's sums, and
-        // the workspace is that call's own.
-        let finish = |rows: Range<usize>, cols: Range<usize>, sums: RawView| unsafe {
-            let Some(narrow) = narrow else { return self.finish(rows, cols, sums) };
-            // Each piece fits the call stack, so that no allocation can fail halfway through.
-            for some in pieces(rows.clone(), (ON_STACK / size_of::<T>() / cols.len()).max(1)) {
-                or_panic(with_workspace(
-                    some.len() * cols.len() * size_of::<T>(),
-                    &mut |workspace| {
-                        let c = Layout2d::dense(workspace.cast::<T>(), (some.len(), cols.len()));
-                        narrow(&(Product::of([c, a, b]), sums.from(some.start - rows.start, 0)));
-                        self.finish(some.clone(), cols.clone(), RawView::of(&c));
-                        Ok(())
-                    },
-                ));
-            }
-        };
+        let finish = self.finisher::<T>();
         let operands =
             Operands { a: RawView::of(&a), b: right(b, packed), c: None, finish: &finish };
         let plan = Plan::new(Types::of::<T, U>(), &operands, [a.rows, a.cols, b.cols]);
@@ -138,5 +143,10 @@ impl Multiplier for Epilogue<'_> {
         // SAFETY: the plan was made for these operands, whose factors hold values, and the
         // workspace is the plan's.
         plan.with_workspace(&mut |workspace| unsafe { plan.run(&operands, work, workspace) })
+    }
+
+    unsafe fn convolve<T: Number>(&mut self, convolution: Convolution) -> Result<()> {
+        // SAFETY: the convolution is valid and holds `T`.
+        unsafe { convolution.run::<T>(self.cost, &self.finisher::<T>()) }
     }
 }

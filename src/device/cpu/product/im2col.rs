@@ -13,11 +13,12 @@ use super::super::workspace::Workspace;
 use super::Store;
 use super::blocks::{Operands, Plan, Types};
 use super::pack::Right;
-use crate::device::call::{Product, Span, Window};
+use crate::device::call::{Product, Window};
 use crate::device::panels;
 use crate::element::Number;
 use crate::element::op::Machine;
 use crate::error::Result;
+use crate::layout::Span;
 use crate::layout::{Layout, Layout2d};
 use crate::simd::{self, Loop};
 

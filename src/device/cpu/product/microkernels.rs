@@ -111,22 +111,19 @@ impl Strip {
 }
 
 /// The microkernel for tiles of `R` rows and `P` panels of `U`.
-struct Tiles<V, U, const R: usize, const P: usize>(PhantomData<(V, U)>);
+pub(super) struct Tiles<V, U, const R: usize, const P: usize>(PhantomData<(V, U)>);
 
 impl<V: Vector, U: Element, const R: usize, const P: usize> Tiles<V, U, R, P> {
     const PER_PANEL: usize = PANEL / size_of::<V>();
-    const WIDTH: usize = P * Self::PER_PANEL;
-    /// The compiled loop, if the registers can hold each sum, a row of one factor and an element of
-    /// the other.
-    const MICROKERNEL: Option<Compiled<Strip>> = {
+    pub const WIDTH: usize = P * Self::PER_PANEL;
+    /// Whether the registers can hold each sum, a row of one factor and an element of the other.
+    pub const FITS: bool = {
         let held = if R < Self::WIDTH { R } else { Self::WIDTH };
         let spare = if V::Level::FMA { 1 } else { 2 };
-        if Self::WIDTH <= 8 && R * Self::WIDTH + held + spare <= V::Level::REGISTERS {
-            Some(V::Level::run::<Self>)
-        } else {
-            None
-        }
+        Self::WIDTH <= 8 && R * Self::WIDTH + held + spare <= V::Level::REGISTERS
     };
+    const MICROKERNEL: Option<Compiled<Strip>> =
+        if Self::FITS { Some(V::Level::run::<Self>) } else { None };
 
     /// Adds the products of one column of `a` and one row of `b`.
     ///
@@ -134,7 +131,12 @@ impl<V: Vector, U: Element, const R: usize, const P: usize> Tiles<V, U, R, P> {
     /// Each row of `a` has that column, `b` has a row of `P` panels, and the machine has `V`'s
     /// level.
     #[inline(always)]
-    unsafe fn accumulate(sums: &mut [[V; 8]; R], a: [*const V::Lane; R], column: isize, b: Panels) {
+    pub unsafe fn accumulate(
+        sums: &mut [[V; 8]; R],
+        a: [*const V::Lane; R],
+        column: isize,
+        b: Panels,
+    ) {
         // SAFETY: each row of `a` has this column, and `b` has `WIDTH` vectors in this row.
         unsafe {
             let mut right = [V::negative_zero(); 8];

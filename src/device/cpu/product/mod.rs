@@ -2,6 +2,7 @@
 
 mod attention;
 mod blocks;
+mod convolution;
 mod epilogue;
 mod im2col;
 mod microkernels;
@@ -26,6 +27,7 @@ use crate::simd::{self, Loop};
 #[cfg(feature = "grad")]
 pub(super) use attention::attention_gradient;
 use blocks::{Operands, Plan, Types};
+pub(super) use convolution::Convolution;
 pub(super) use epilogue::{Epilogue, tile_slots};
 pub(super) use im2col::convolve;
 use microkernels::Coefficient;

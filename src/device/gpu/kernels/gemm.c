@@ -29,10 +29,14 @@ KERNEL_WITH_REGISTERS(REGISTERS) run(OPERAND_PARAMETERS, i64 all_rows, i64 all_c
     enter_slice(&o, &block);
     idx blocks = (cols + WIDTH - 1) / WIDTH, top = block / blocks * HEIGHT, side = block % blocks * WIDTH;
     i32 item = ITEM_Y * 16 + ITEM_X;
-    bool is_left_dense = LEFT_COL_STRIDE(o) == 1, is_right_dense = !IM2COL && !QUANTIZED && RIGHT_COL_STRIDE(o) != 1;
+    bool is_left_dense = LEFT_WINDOWS || LEFT_COL_STRIDE(o) == 1, is_right_dense = !IM2COL && !QUANTIZED && RIGHT_COL_STRIDE(o) != 1;
 #if IM2COL
     cursor at;
     seek_column(f, &at, LESSER(side + item % WIDTH, cols - 1));
+#elif LEFT_WINDOWS
+    idx channels = depth / (f.down.taps * f.across.taps);
+    corner windows[EACH(HEIGHT)];
+    UNROLL for (i32 n = 0; n < EACH(HEIGHT); n++) seek_corner(f, &windows[n], LESSER(top + AT_SIDE(true, HEIGHT, n), rows - 1));
 #endif
 
     WIDE zero = FROM_F32(0.0f), sums[DOWN][ACROSS], next_left[EACH(HEIGHT)], next_right[EACH(WIDTH)];
@@ -43,10 +47,19 @@ KERNEL_WITH_REGISTERS(REGISTERS) run(OPERAND_PARAMETERS, i64 all_rows, i64 all_c
 #endif
     // The first turn only fetches.
     NO_UNROLL for (idx first = 0; first < depth + STEP; first += STEP) {
+#if LEFT_WINDOWS
+        term at;
+        seek_term(f, &at, channels, LESSER(first + AT_DEPTH(true, HEIGHT, 0), depth - 1));
+#endif
         UNROLL for (i32 n = 0; n < EACH(HEIGHT); n++) {
             idx k = first + AT_DEPTH(is_left_dense, HEIGHT, n), row = top + AT_SIDE(is_left_dense, HEIGHT, n);
             next_left[n] = zero;
+#if LEFT_WINDOWS
+            idx pixel = pixel_of(f, &windows[n], &at);
+            if (row < rows && k < depth && pixel >= 0) next_left[n] = LEFT(o, pixel, at.channel);
+#else
             if (row < rows && k < depth) next_left[n] = LEFT(o, row, k);
+#endif
         }
 #if IM2COL
         seek_tap(f, &at, first + AT_DEPTH(false, WIDTH, 0));

@@ -51,9 +51,28 @@ KERNEL run(OPERAND_PARAMETERS, i64 rows, i64 cols, i64 depth FACTOR_PARAMETERS) 
                 sums[r] = vector_zero();
                 row[r] = LESSER(top + i + r, rows - 1);
             }
+#if LEFT_WINDOWS
+            WIDE terms[ROWS][DEPTH];
+            corner windows[ROWS];
+            idx channels = depth / (f.down.taps * f.across.taps);
+            UNROLL for (i32 r = 0; r < ROWS; r++) seek_corner(f, &windows[r], row[r]);
+            for (i32 k = 0, len; k < deep; k += len) {
+                term at;
+                seek_term(f, &at, channels, first + k);
+                len = (i32)LESSER(channels - at.channel, deep - k);
+                for (i32 r = 0; r < ROWS; r++) {
+                    idx pixel = pixel_of(f, &windows[r], &at);
+                    if (pixel < 0) for (i32 n = 0; n < len; n++) terms[r][k + n] = FROM_F32(0.0f);
+                    else for (i32 n = 0; n < len; n++) terms[r][k + n] = LEFT(o, pixel, at.channel + n);
+                }
+            }
+#define TERM(r, k) terms[r][k]
+#else
+#define TERM(r, k) LEFT(o, row[r], first + (k))
+#endif
             for (i32 k = 0; k < deep; k++) {
                 VECTOR right = panel.vectors[k];
-                UNROLL for (i32 r = 0; r < ROWS; r++) sums[r] = vector_multiply_add(LEFT(o, row[r], first + k), right, sums[r]);
+                UNROLL for (i32 r = 0; r < ROWS; r++) sums[r] = vector_multiply_add(TERM(r, k), right, sums[r]);
             }
             UNROLL for (i32 r = 0; r < ROWS; r++) totals.vectors[i + r] = vector_add(totals.vectors[i + r], sums[r]);
         }

@@ -27,6 +27,30 @@ const DEEP: usize = 4096;
 /// The work-items in a group of `gemv.c`.
 const GEMV_GROUP: usize = 128;
 
+/// Which factor is the windows of some images, if one is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    Neither,
+    /// The left operand is the pixels of the images, as for a [`Sliding`](crate::layout::Sliding).
+    Left,
+    /// The right operand is where dense images start, whose channels come first.
+    Right,
+}
+
+/// What makes a product a convolution.
+#[derive(Clone, Copy)]
+pub struct Windows<'a> {
+    pub side: Side,
+    /// The arguments of `kernels/window.c`.
+    pub axes: &'a [usize],
+    /// How far the indices count.
+    pub positions: usize,
+}
+
+impl Windows<'_> {
+    pub const NONE: Self = Self { side: Side::Neither, axes: &[], positions: 0 };
+}
+
 /// How the result is cut up.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Tiling {
@@ -53,19 +77,18 @@ enum Tiling {
 struct Variant {
     signature: Signature,
     tiling: Tiling,
-    /// Whether the right factor is the windows of images.
-    im2col: bool,
+    windows: Side,
 }
 
 impl Tiling {
-    fn choose(queue: &Queue, operands: &Operands, im2col: bool) -> Self {
+    fn choose(queue: &Queue, operands: &Operands, windows: Side) -> Self {
         let ([.., a, b], [.., left, right]) = (&operands.slices[..], &operands.strides[..]) else {
             unreachable!("both are there")
         };
         let wide = a.kind.wide().size();
         if queue.is_cpu() || queue.driver().facts().limits.group_size < 256 {
             return Self::Processor;
-        } else if a.rows > FEW_ROWS || im2col {
+        } else if a.rows > FEW_ROWS || windows != Side::Neither {
             // Small tiles fill the device better, and waste less beside a short edge.
             let large = [a.rows, b.cols].map(|size| if size > 64 { 8 } else { 4 });
             let groups = a.rows.div_ceil(16 * large[0])
@@ -127,7 +150,7 @@ impl Tiling {
 fn print(
     driver: &dyn Driver,
     structure: &Structure,
-    Variant { signature, tiling, im2col }: Variant,
+    Variant { signature, tiling, windows }: Variant,
 ) -> Result<String> {
     let (mut source, first) = (Source::new(driver), structure.operands.len() - 2);
     let kinds @ [left, right] = [structure.operands[first], structure.operands[first + 1]];
@@ -147,8 +170,9 @@ fn print(
     if right.is_quantized() {
         source.decoder(right, matches!(tiling, Tiling::FewRowsQuantized { .. }));
     }
-    source.flag("IM2COL", im2col);
-    if im2col {
+    source.flag("IM2COL", windows == Side::Right);
+    source.flag("LEFT_WINDOWS", windows == Side::Left);
+    if windows != Side::Neither {
         source.include(include_str!("../kernels/window.c"));
     }
     source.include(include_str!("../kernels/factors.c"));
@@ -202,16 +226,15 @@ fn print(
     }
 }
 
-/// Launches a generated kernel. The operands are the epilogue's, and then the factors. With the `axes` of a
-/// convolution, the right factor is the windows of the dense images that start there.
+/// Launches a generated kernel. The operands are the epilogue's, and then the factors. A factor that is
+/// windows has the sizes of their matrix.
 pub unsafe fn generated(
     queue: &Queue,
     epilogue: &mut Graph,
     operands: &mut Operands,
-    (axes, positions): (&[usize], usize),
+    Windows { side: windows, axes, positions }: Windows<'_>,
 ) -> Result<()> {
-    let ([.., a, b], im2col) =
-        (*operands.slices.last_chunk::<2>().expect("both are there"), !axes.is_empty());
+    let [a, b] = *operands.slices.last_chunk::<2>().expect("both are there");
     let (Graph { structure, scalars, .. }, kinds) = (epilogue, [a.kind, b.kind]);
     structure.operands.extend(kinds);
     let positions = if b.kind.is_quantized() { quantized::bytes(&b) } else { positions };
@@ -219,11 +242,11 @@ pub unsafe fn generated(
         .signature(queue, positions.max(a.cols).max(a.rows * b.cols * operands.batch.count()));
     // SAFETY: the operands lie in live buffers, and are not empty.
     unsafe { operands.bind(queue, &signature, (&structure.scalars, scalars), 3 + axes.len())? };
-    let mut tiling = Tiling::choose(queue, operands, im2col);
-    let mut kernel = queue.kernel_of(structure, Variant { signature, tiling, im2col }, print)?;
+    let mut tiling = Tiling::choose(queue, operands, windows);
+    let mut kernel = queue.kernel_of(structure, Variant { signature, tiling, windows }, print)?;
     if kernel.group_size < tiling.block(kinds).1.iter().product() {
         tiling = Tiling::Processor;
-        kernel = queue.kernel_of(structure, Variant { signature, tiling, im2col }, print)?;
+        kernel = queue.kernel_of(structure, Variant { signature, tiling, windows }, print)?;
     }
     let ([height, width], group) = tiling.block(kinds);
     let (blocks, mut numbers) = (a.rows.div_ceil(height) * b.cols.div_ceil(width), [0; 17]);
@@ -234,13 +257,12 @@ pub unsafe fn generated(
     unsafe { operands.launch(queue, &kernel, shape, &numbers[..3 + axes.len()], &[]) }
 }
 
-/// [`generated`] with the epilogue `alpha * sum + beta * c`. A convolution gives its axes, and how far its
-/// indices count.
+/// [`generated`] with the epilogue `alpha * sum + beta * c`.
 pub unsafe fn scaled(
     queue: &Queue,
     &Product { a, b, c, alpha, beta, .. }: &Product<Value>,
     batch: &Batch<'_>,
-    window: (&[usize], usize),
+    windows: Windows<'_>,
 ) -> Result<()> {
     let (wide, target) = (c.kind.wide(), Layout::flat(c));
     Graph::with(target.sizes(), &[target], |graph| {
@@ -263,7 +285,7 @@ pub unsafe fn scaled(
         graph.structure.outputs.push(result);
         // SAFETY: these are the operands of the product, and the epilogue's only one is `c`.
         Operands::of_batch(&[c, a, b], batch, |operands| unsafe {
-            generated(queue, graph, operands, window)
+            generated(queue, graph, operands, windows)
         })
     })
 }

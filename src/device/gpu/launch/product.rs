@@ -1,14 +1,14 @@
 //! Gives each product to the driver's library, or else to the generated kernel that suits it.
 
-use super::gemm::{FEW_ROWS, generated};
+use super::gemm::{self, FEW_ROWS, generated};
 use super::operands::Operands;
-use super::{library_gemm, thin_gemm};
+use super::{library_gemm, thin_gemm, window};
 use crate::device::call::Product;
 use crate::device::gpu::print::Signature;
 use crate::device::gpu::runtime::Queue;
 use crate::error::Result;
 use crate::ir::{Graph, Id, Operation, Value};
-use crate::layout::{Batch, Layout, Layout2d};
+use crate::layout::{Batch, Layout, Layout2d, Sliding};
 
 pub unsafe fn matmul(queue: &Queue, product: &Product<Value>, batch: &Batch<'_>) -> Result<()> {
     // SAFETY: both ways ask what this function asks.
@@ -21,10 +21,20 @@ pub unsafe fn matmul(queue: &Queue, product: &Product<Value>, batch: &Batch<'_>)
     }
 }
 
-/// Computes `c = a·b`, given `[c, a, b]`.
-pub unsafe fn plain(queue: &Queue, matrices: [Layout2d; 3]) -> Result<()> {
-    // SAFETY: the matrices are those of a product.
-    unsafe { matmul(queue, &Product::untyped(matrices), &Batch::ONE) }
+/// Computes a product with no epilogue.
+pub unsafe fn plain(
+    queue: &Queue,
+    [c, a, b]: [Layout2d; 3],
+    sliding: Option<Sliding>,
+) -> Result<()> {
+    // SAFETY: the matrices are those of a product, and only a generated kernel gets windows.
+    window::with_left_factor([a, b], sliding, |a, windows| unsafe {
+        let product = &Product::untyped([c, a, b]);
+        match sliding {
+            Some(_) => gemm::scaled(queue, product, &Batch::ONE, windows),
+            None => matmul(queue, product, &Batch::ONE),
+        }
+    })
 }
 
 /// Runs the rest of a graph as the epilogue of its product. It returns `false` if the driver's library is to
@@ -35,9 +45,11 @@ pub unsafe fn try_with_epilogue(
     product: Id,
     [a, b]: [Layout2d; 2],
 ) -> Result<bool> {
-    if thin_gemm::suits(queue, a, b)
+    let Operation::Product(_, how) = graph[product].operation else { unreachable!("it is one") };
+    if how.0.sliding.is_none()
+        && (thin_gemm::suits(queue, a, b)
         // SAFETY: the factors lie in live buffers, and are not empty.
-        || a.rows > FEW_ROWS && unsafe { library_gemm::takes(queue, a, b)? }
+        || a.rows > FEW_ROWS && unsafe { library_gemm::takes(queue, a, b)? })
     {
         return Ok(false);
     }
@@ -48,19 +60,25 @@ pub unsafe fn try_with_epilogue(
         })
     };
     graph.extract_with(graph.sizes, (&graph.structure.outputs, graph.targets()), &sum, |epilogue| {
-        Operands::with(&[], epilogue.structure.outputs.len(), |operands| {
-            for slice in epilogue.layouts.iter().map(Layout::as_rows).chain([Some(a), Some(b)]) {
-                let Some(slice) = slice else { return Ok(false) };
-                operands.push(slice, Default::default());
-            }
-            // SAFETY: the operands are the epilogue's as rows, and then the factors. The call only counts arguments.
-            unsafe {
-                let scalars = (&epilogue.structure.scalars[..], &epilogue.scalars[..]);
-                if operands.bind(queue, &Signature::default(), scalars, 3).is_err() {
-                    return Ok(false);
+        window::with_left_factor([a, b], how.0.sliding, |a, windows| {
+            Operands::with(&[], epilogue.structure.outputs.len(), |operands| {
+                for slice in epilogue.layouts.iter().map(Layout::as_rows).chain([Some(a), Some(b)])
+                {
+                    let Some(slice) = slice else { return Ok(false) };
+                    operands.push(slice, Default::default());
                 }
-                generated(queue, epilogue, operands, (&[], 0)).map(|()| true)
-            }
+                // SAFETY: the operands are the epilogue's as rows, and then the factors. The call only counts arguments.
+                unsafe {
+                    let scalars = (&epilogue.structure.scalars[..], &epilogue.scalars[..]);
+                    if operands
+                        .bind(queue, &Signature::default(), scalars, 3 + windows.axes.len())
+                        .is_err()
+                    {
+                        return Ok(false);
+                    }
+                    generated(queue, epilogue, operands, windows).map(|()| true)
+                }
+            })
         })
     })
 }

@@ -8,7 +8,7 @@ use crate::device::gpu::runtime::Queue;
 use crate::device::schedule::{self, Kernels};
 use crate::element::Kind;
 use crate::error::Result;
-use crate::ir::{Graph, Id, Operation, ProductRoutine};
+use crate::ir::{Graph, Id, Multiplication, Operation};
 use crate::layout::Layout2d;
 
 impl Kernels for Queue {
@@ -31,9 +31,9 @@ impl Kernels for Queue {
         unsafe { reduce::run(self, graph) }
     }
 
-    unsafe fn multiply(&self, matrices: [Layout2d; 3], _: Option<ProductRoutine>) -> Result<()> {
+    unsafe fn multiply(&self, matrices: [Layout2d; 3], how: Multiplication) -> Result<()> {
         // SAFETY: the scheduler passes the operands of a product.
-        unsafe { product::plain(self, matrices) }
+        unsafe { product::plain(self, matrices, how.sliding) }
     }
 
     unsafe fn fuse_reductions(&self, graph: &mut Graph) -> Result<bool> {

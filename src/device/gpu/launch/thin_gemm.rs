@@ -3,7 +3,7 @@
 //! A product with a few columns is transposed, so that `gemv.c` takes it. A deep product is split
 //! along its depth (split-K): the parts are a batch of products, whose sums are then added up.
 
-use super::gemm::{self, FEW_ROWS};
+use super::gemm::{self, FEW_ROWS, Windows};
 use super::map;
 use super::operands::GROUPS;
 use crate::device::call::Product;
@@ -55,7 +55,7 @@ pub unsafe fn run(queue: &Queue, product: &Product<Value>, batch: &Batch<'_>) ->
         }
         // Parts that start at a multiple of 16 keep the alignment of their vectors.
         let cuts = Cuts { terms: 16, stride: b.row_stride.wrapping_mul(16) };
-        in_parts(queue, product, batch, (&[], 0), cuts)
+        in_parts(queue, product, batch, Windows::NONE, cuts)
     }
 }
 
@@ -64,13 +64,13 @@ pub unsafe fn in_parts(
     queue: &Queue,
     product: &Product<Value>,
     batch: &Batch<'_>,
-    window: (&[usize], usize),
+    windows: Windows<'_>,
     cuts: Cuts,
 ) -> Result<()> {
     let Product { a, b, c, .. } = *product;
     let Some(depth) = part_depth(queue, a, b).filter(|_| batch.is_one()) else {
         // SAFETY: the product is valid.
-        return unsafe { gemm::scaled(queue, product, batch, window) };
+        return unsafe { gemm::scaled(queue, product, batch, windows) };
     };
     let (depth, wide) = (depth.next_multiple_of(cuts.terms), c.kind.wide());
     let (whole, rest) = (a.cols / depth, a.cols % depth);
@@ -97,7 +97,7 @@ pub unsafe fn in_parts(
                     *matrix = matrix.shifted(first as isize * stride);
                 }
                 // SAFETY: these parts lie inside the factors, and the memory has room for their sums.
-                unsafe { batched(queue, &Product::untyped(matrices), (count, strides), window)? };
+                unsafe { batched(queue, &Product::untyped(matrices), (count, strides), windows)? };
             }
         }
 
@@ -116,7 +116,7 @@ pub unsafe fn in_parts(
                 graph.structure.outputs.push(value);
                 map::run(queue, graph)
             })?;
-            batched(queue, &total, (c.rows, [c.row_stride, 0, c.cols as isize]), (&[], 0))
+            batched(queue, &total, (c.rows, [c.row_stride, 0, c.cols as isize]), Windows::NONE)
         }
     })
 }
@@ -126,10 +126,10 @@ unsafe fn batched(
     queue: &Queue,
     product: &Product<Value>,
     (count, strides): (usize, [isize; 3]),
-    window: (&[usize], usize),
+    windows: Windows<'_>,
 ) -> Result<()> {
     let operands = strides.map(|stride| [0, 0, 0, 0, 0, stride]);
     let loops = Loops::in_order([1, 1, 1, 1, 1, count], Axes::ALL, &operands);
     // SAFETY: each product of the batch is valid.
-    unsafe { gemm::scaled(queue, product, &Batch { loops, operands: &operands }, window) }
+    unsafe { gemm::scaled(queue, product, &Batch { loops, operands: &operands }, windows) }
 }

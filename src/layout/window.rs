@@ -1,6 +1,6 @@
 //! How a window moves over images, and the size of the maps that it makes.
 
-use crate::device::call::Span;
+use super::Span;
 use crate::error::{Result, refuse, refuse_lists};
 
 /// The settings of [`conv2d`](crate::Matrix::conv2d), as PyTorch has them. Each setting takes a
@@ -50,7 +50,7 @@ impl Conv {
 
     /// The spans of a window over an image, and the size of its map.
     #[inline]
-    pub(super) fn spans(
+    pub(crate) fn spans(
         self,
         image: [usize; 2],
         taps: [usize; 2],
@@ -112,7 +112,7 @@ impl Pool {
 
     /// As [`Conv::spans`].
     #[inline]
-    pub(super) fn spans(self, image: [usize; 2]) -> Result<([Span; 2], [usize; 2])> {
+    pub(crate) fn spans(self, image: [usize; 2]) -> Result<([Span; 2], [usize; 2])> {
         let (taps, padding) = (self.taps, self.moves.padding);
         if padding[0] > taps[0] / 2 || padding[1] > taps[1] / 2 {
             let text = "a padding of {}×{} is more than half of a pooling window of {}×{}";
