@@ -6,10 +6,10 @@ use fusemat::{Multiplies, Result};
 
 use crate::value::{Sample, Value};
 
-suite!(each_route_matches_a_loop, deep_convolutions_match_a_loop);
+suite!(each_route_matches_a_loop, integers_of_any_size_meet_narrow_weights, deep_convolutions_match_a_loop);
 
 /// Rows, inner length and columns.
-const SIZES: [[usize; 3]; 16] = [
+const SIZES: [[usize; 3]; 17] = [
     [1, 800, 150],
     [2, 90, 131],
     [3, 5, 113],
@@ -26,6 +26,7 @@ const SIZES: [[usize; 3]; 16] = [
     [150, 70, 1],
     [70, 23, 3],
     [2200, 1, 17],
+    [97, 128, 257],
 ];
 
 fn exact<T: Sample>((re, im): (i32, i32)) -> T {
@@ -89,6 +90,27 @@ fn each_route_matches_a_loop(_: &Cpu) -> Result<()> {
     of::<f16, f16>()?;
     #[cfg(feature = "complex")]
     of::<Complex<f32>, Complex<f32>>()?;
+    Ok(())
+}
+
+/// Many rows take two terms at a time, in halves of 16 bits. Only the last group of rows has high halves.
+fn integers_of_any_size_meet_narrow_weights(cpu: &Cpu) -> Result<()> {
+    let (random, [m, k, n]) = (&mut Rng::with_seed(8), [55, 771, 19]);
+    let edges = [i32::MIN, i32::MAX, -32769, 32768, 65535, -65536];
+    let a = Matrix::from_fn(cpu, (m, k), |row, col| match row {
+        0 => -32768,
+        1..48 => random.i32(-32768..32768),
+        _ => *edges.get(col).unwrap_or(&random.i32(..)),
+    })?;
+    let b = Matrix::from_fn(cpu, (k, n), |_, col| if col == 0 { i8::MIN } else { random.i8(..) })?;
+    let expected = |weight: fn(i8) -> i32| {
+        let term = |row, col, at| a[(row, at)].wrapping_mul(weight(b[(at, col)]));
+        Matrix::from_fn(cpu, (m, n), |row, col| (0..k).map(|at| term(row, col, at)).fold(0, i32::wrapping_add))
+    };
+    let signed = expected(i32::from)?;
+    assert!(a.times(&b.pack()?).eval()? == signed && (a.times(&b) + 0).eval()? == signed);
+    assert!(a.times(b.cast::<u8>()).eval()? == expected(|weight| (weight as u8).into())?);
+    assert!(a.cast::<u16>().matmul(b.cast::<u16>())? == signed.cast::<u16>().eval()?);
     Ok(())
 }
 

@@ -31,13 +31,11 @@ pub fn train(dims: Dims, measure: &mut dyn FnMut(Row<'_>)) {
     let mut step = |w1: &mut Matrix<f32>, start: usize| {
         let (x, wanted) =
             (ours.0.view(start..start + BATCH, ..)?, ours.1.view(start..start + BATCH, ..)?);
-        x.matmul_into(&*w1, &mut hidden)?;
-        hidden.update(|sum| sum.relu())?;
+        hidden.assign(x.times(&*w1).relu())?;
         hidden.matmul_into(&w2, &mut scores)?;
         scores.rowwise().softmax_into(&mut error)?;
         error -= wanted;
-        error.matmul_into(w2.t(), &mut back)?;
-        back.update(|back| if_positive(&hidden, back, 0.0))?;
+        back.assign(if_positive(&hidden, error.times(w2.t()), 0.0))?;
         w2.gemm(-STEP, hidden.t(), &error, 1.0)?;
         w1.gemm(-STEP, x.t(), &back, 1.0)
     };

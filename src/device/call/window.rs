@@ -111,7 +111,7 @@ pub enum WindowStep {
     /// Copies each window's elements, with zeros for the padding. The axes of `windows` are channel,
     /// tap down, tap across, image, row and column.
     Im2col,
-    /// The reverse: adds to each element of the images the sum of its copies.
+    /// The reverse: adds to each element of the images the sum of its copies. It may overwrite `windows`.
     Col2im,
     /// Fills the images. `windows` is the gradient of the maps, which each window shares out evenly.
     AvgPool,

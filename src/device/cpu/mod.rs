@@ -42,6 +42,8 @@ cfg_if::cfg_if! {
         mod job;
         #[cfg(feature = "grad")]
         mod window_gradient;
+        #[cfg(feature = "grad")]
+        mod tap;
 
         #[cfg(feature = "fft")]
         pub(super) use workspace::can_allocate;

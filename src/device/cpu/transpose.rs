@@ -21,6 +21,8 @@ pub(super) unsafe fn transpose<const SIZE: usize>(from: RawView, to: RawView, (r
     let is_wide = matches!(SIZE, 4 | 8)
         && from.col_stride % 64 == 0
         && SimdLevel::current() == SimdLevel::Avx512;
+    #[cfg(target_arch = "x86_64")]
+    let has_avx2 = matches!(SIZE, 4 | 8) && SimdLevel::current() != SimdLevel::Baseline;
 
     // SAFETY: each square, and each of the two edges, is inside both views.
     unsafe {
@@ -38,6 +40,9 @@ pub(super) unsafe fn transpose<const SIZE: usize>(from: RawView, to: RawView, (r
                     #[cfg(target_arch = "x86_64")]
                     if is_wide {
                         whole_lines::<SIZE>(from, to);
+                        continue;
+                    } else if has_avx2 {
+                        half_lines::<SIZE>(from, to);
                         continue;
                     }
                     squares::<SIZE>(from, to, (4, 4));
@@ -91,6 +96,45 @@ unsafe fn whole_lines<const SIZE: usize>(from: RawView, to: RawView) {
         }
         for (index, &line) in lines[..side].iter().enumerate() {
             _mm512_storeu_si512(to.address(index, 0).cast(), line);
+        }
+    }
+}
+
+/// The same with AVX2. Each half of a vector takes one of [`squares`], and the loads join the halves.
+///
+/// # Safety
+/// The square is inside two views that suit [`transpose`], `SIZE` is 4 or 8, and the processor has AVX2.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn half_lines<const SIZE: usize>(from: RawView, to: RawView) {
+    use core::arch::x86_64::*;
+    let side = 4.min(16 / SIZE);
+    let (from, to) = (
+        RawView { row_stride: SIZE as isize, ..from },
+        RawView { col_stride: SIZE as isize, ..to },
+    );
+    for col in [0, 2 * side] {
+        for row in (0..4).map(|square| square * side) {
+            let mut lines = [_mm256_setzero_si256(); 4];
+            for (index, line) in lines[..side].iter_mut().enumerate() {
+                let [low, high] = [0, side].map(|half| from.address(row, col + half + index));
+                // SAFETY: both halves are inside the square.
+                *line = unsafe { _mm256_loadu2_m128i(high.cast(), low.cast()) };
+            }
+            for _ in 0..side.ilog2() {
+                let old = lines;
+                for index in 0..side / 2 {
+                    let (a, b) = (old[index], old[index + side / 2]);
+                    [lines[2 * index], lines[2 * index + 1]] = match SIZE {
+                        4 => [_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)],
+                        _ => [_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)],
+                    };
+                }
+            }
+            for (index, &line) in lines[..side].iter().enumerate() {
+                // SAFETY: this half of a row is inside the square.
+                unsafe { _mm256_storeu_si256(to.address(row + index, col).cast(), line) };
+            }
         }
     }
 }

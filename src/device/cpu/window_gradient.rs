@@ -1,8 +1,9 @@
 //! im2col, col2im and the gradients of pooling.
 
-use core::ops::Range;
+use core::mem::MaybeUninit;
 use core::slice;
 
+use super::tap::Tap;
 use super::threads;
 use super::workspace::share_with_workspace;
 use crate::device::call::{WindowGradient, WindowStep};
@@ -25,7 +26,9 @@ pub(super) unsafe fn run(call: &WindowGradient) -> Result<()> {
 /// The layout is dense host memory for `F` and has that run, which nothing else uses for `'a`.
 unsafe fn run_mut<'a, F>(layout: &Layout, index: usize, len: usize) -> &'a mut [F] {
     // SAFETY: the dense layout has this run of `F`, which nothing else uses for `'a`.
-    unsafe { slice::from_raw_parts_mut(layout.slice.element::<F>(0, 0).add(index * len), len) }
+    unsafe {
+        slice::from_raw_parts_mut(layout.slice.address(0, 0).cast::<F>().add(index * len), len)
+    }
 }
 
 /// [`run_mut`] for a run of values that nothing writes for `'a`.
@@ -64,17 +67,8 @@ unsafe fn of<F: Native + Element>(call: &WindowGradient) -> Result<()> {
                 for slice in slices {
                     let image = run_of::<F>(&images, slice, area);
                     for (tap, run) in each_tap(slice) {
-                        windows.slice.element::<F>(0, 0).add(run * outputs).write_bytes(0, outputs);
-                        let copies = run_mut::<F>(&windows, run, outputs);
-                        for (from, to) in tap_rows(&spans, &ranges, tap) {
-                            match spans[1].stride {
-                                1 => copies[to.clone()].copy_from_slice(&image[from..][..to.len()]),
-                                stride => (copies[to]
-                                    .iter_mut()
-                                    .zip(image[from..].iter().step_by(stride)))
-                                .for_each(|(copy, &element)| *copy = element),
-                            }
-                        }
+                        let copies = run_mut::<MaybeUninit<F>>(&windows, run, outputs);
+                        Tap::new(&spans, &ranges, tap).copy(image, copies);
                     }
                 }
             }),
@@ -82,15 +76,8 @@ unsafe fn of<F: Native + Element>(call: &WindowGradient) -> Result<()> {
                 for slice in slices {
                     let image = gradient(slice);
                     for (tap, run) in each_tap(slice) {
-                        let copies = run_of::<F>(&windows, run, outputs);
-                        for (to, from) in tap_rows(&spans, &ranges, tap) {
-                            match spans[1].stride {
-                                1 => add_all(image[to..].iter_mut(), &copies[from]),
-                                stride => {
-                                    add_all(image[to..].iter_mut().step_by(stride), &copies[from])
-                                }
-                            }
-                        }
+                        Tap::new(&spans, &ranges, tap)
+                            .add(image, run_mut::<F>(&windows, run, outputs));
                     }
                 }
             }),
@@ -118,33 +105,6 @@ unsafe fn of<F: Native + Element>(call: &WindowGradient) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn add_all<'a, F: Native + 'a>(sums: impl Iterator<Item = &'a mut F>, terms: &[F]) {
-    sums.zip(terms).for_each(|(sum, &term)| *sum = *sum + term);
-}
-
-/// The outputs for which a tap lies inside the image.
-fn reached(span: &Span, outputs: &Range<usize>, tap: usize) -> Range<usize> {
-    let reaching = |place: usize| place.saturating_sub(tap * span.dilation).div_ceil(span.stride);
-    reaching(span.padding).max(outputs.start)..reaching(span.padding + span.len).min(outputs.end)
-}
-
-/// For each row of outputs in which a tap meets the image: the first element of the image that it
-/// meets, and the range of those outputs, both in row-major order.
-fn tap_rows(
-    &[down, across]: &[Span; 2],
-    [rows, cols]: &[Range<usize>; 2],
-    [tap_down, tap_across]: [usize; 2],
-) -> impl Iterator<Item = (usize, Range<usize>)> {
-    let inside = reached(&across, cols, tap_across);
-    let reached_rows = if inside.is_empty() { 0..0 } else { reached(&down, rows, tap_down) };
-    reached_rows.map(move |row| {
-        let (y, x) =
-            (down.at(row, tap_down) as usize, across.at(inside.start, tap_across) as usize);
-        let start = (row - rows.start) * cols.len() + inside.start - cols.start;
-        (y * across.len + x, start..start + inside.len())
-    })
 }
 
 /// The VJP of average pooling. It spreads a row of the maps along a line, and adds that line to

@@ -14,7 +14,7 @@ use crate::layout::Layout2d;
 /// The most bytes that are taken from the call stack.
 pub(super) const ON_STACK: usize = 32 << 10;
 /// The most bytes in a piece that a thread keeps for its next statement.
-const KEPT: usize = 16 << 20;
+pub(super) const KEPT: usize = 16 << 20;
 
 std::thread_local! {
     /// Loans nest, so each depth gets back the piece that it had before.

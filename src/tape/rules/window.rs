@@ -91,9 +91,17 @@ fn vjp(
         .map(|(sums, other)| Some([sums.as_ref()?.layout, other.as_ref()?.layout]));
     // SAFETY: all four are dense, the sums are new, and all have the type of the gradient.
     unsafe { unconvolve(engine, window, &gradient.layout, sides)? };
-    let mut found =
-        [to_images, to_filters].into_iter().zip(sums).filter_map(|(flow, sums)| flow.zip(sums));
-    found.try_for_each(|(flow, sums)| backward.add_array(&flow, sums))
+    let [of_images, of_filters] = sums;
+    if let Some((flow, sums)) = to_images.zip(of_images) {
+        backward.add_array(&flow, sums)?;
+    }
+    let Some((flow, sums)) = to_filters.zip(of_filters) else { return Ok(()) };
+    let ([.., inputs, rows, cols], outputs) = (flow.layout.sizes(), window.channels()[1]);
+    let stored =
+        Layout::contiguous(sums.layout.slice, [1, window.groups, inputs, rows, cols, outputs]);
+    let layout = stored.reordered([0, 1, 5, 2, 3, 4]);
+    let by_group = flow.layout.reshaped(layout.sizes()).expect("it only splits an axis");
+    backward.add_array(&flow.with(by_group), Array { layout, ..sums })
 }
 
 /// The VJP of a pooling: of a maximum if the dense `images` are given, and otherwise of a mean.
@@ -123,7 +131,8 @@ fn unpool(
 }
 
 /// The VJP of a convolution. `to_images` is the gradient of the images with the filters, and
-/// `to_filters` is the gradient of the filters with the images.
+/// `to_filters` is the gradient of the filters with the images. In the gradient of the filters, each
+/// group's matrix is transposed.
 ///
 /// # Safety
 /// Those four layouts are dense and have the convolution's sizes. They and `gradient` hold values
@@ -167,11 +176,9 @@ unsafe fn unconvolve(
             let maps = matrices(&copy.layout, outputs);
             if let Some([sums, images]) = &to_filters {
                 engine.run_call(Call::WindowGradient(call(WindowStep::Im2col, images)))?;
-                multiply(
-                    engine,
-                    [&matrices(sums, outputs), &maps, &transposed(&columns)],
-                    [1.0, 1.0],
-                )?;
+                // `Cpu` reads a left factor where it lies, and the columns are the larger factor.
+                let sums = matrices(sums, inputs * down * across);
+                multiply(engine, [&sums, &columns, &transposed(&maps)], [1.0, 1.0])?;
             }
             if let Some([sums, filters]) = &to_images {
                 multiply(

@@ -12,9 +12,10 @@ use super::super::threads;
 use super::super::workspace::Workspace;
 use super::microkernels::{Coefficient, DOTS, Microkernels, Panels, ROWS, Strip};
 use super::pack::{GAP, Right, Type};
+use super::pairs::Pairs;
 use super::quantized;
 use crate::device::panels::{self, PANEL};
-use crate::element::Number;
+use crate::element::{Class, Number};
 use crate::error::Result;
 use crate::simd::SimdLevel;
 
@@ -29,6 +30,8 @@ pub(super) struct Types {
     pub left: Type,
     pub right: Type,
     lanes: &'static Microkernels,
+    /// The loops that take two terms at a time, if the types allow that.
+    pairs: Option<Pairs>,
     one: Coefficient,
     /// The bytes of a block of the right factor.
     block: usize,
@@ -40,7 +43,13 @@ impl Types {
         // Processors with AVX-512 have larger second-level caches.
         let block = if SimdLevel::current() == SimdLevel::Avx512 { 400 << 10 } else { 200 << 10 };
         let (lanes, one) = (Microkernels::of_lanes::<T>(), Coefficient::of(T::one()));
-        Self { left: Type::of::<T>(), right: Type::of::<U>(), lanes, one, block }
+        let pairs = const {
+            match U::KIND.class() {
+                Class::Int if U::KIND.size() <= 2 => Pairs::at_current_level as fn() -> _,
+                _ => || None,
+            }
+        };
+        Self { left: Type::of::<T>(), right: Type::of::<U>(), lanes, pairs: pairs(), one, block }
     }
 }
 
@@ -154,7 +163,11 @@ impl Plan {
         let sum = panels::sum_size(left.kind);
         let most = match route {
             Route::Dots => types.block / 4 / (depth * sum),
-            Route::Decoded => 16 * width,
+            Route::Decoded => 8 * width,
+            // Half of a copy of pairs is not read again.
+            Route::Copied if types.pairs.is_some() => {
+                (types.block * 2 / (depth * sum)).min(2048 / sum)
+            }
             _ if depth <= 8 => NEAR / (rows.min(2 * ROWS) * sum),
             // The cache also holds the next block, which is being prefetched.
             _ if matches!(b, Right::Packed(_)) => (types.block / 2 / (depth * sum)).min(2048 / sum),
@@ -195,8 +208,16 @@ impl Plan {
             Route::InPlace => 1,
             Route::Dots | Route::Decoded => 0,
         };
+        let copies = 1 + usize::from(self.types.pairs.is_some());
         let kept = if self.inner > depth { self.height() } else { group };
-        ([copied * (depth + GAP) * parts * PANEL, group * strides[0], kept * strides[1]], strides)
+        (
+            [
+                copied * (depth + GAP) * parts * PANEL,
+                copies * group * strides[0],
+                kept * strides[1],
+            ],
+            strides,
+        )
     }
 
     /// Lends `work` the memory that [`Self::run`] needs. If the allocation fails, nothing has been
@@ -305,13 +326,19 @@ impl Plan {
                 // starts with space for it.
                 (_, b) => (lanes, unsafe { b.pack(right, (&depth, cols), workspace) }),
             };
+            let pairs = self.types.pairs.filter(|_| self.route == Route::Copied);
+            // SAFETY: the copy has those panels, with a gap after each.
+            pairs.inspect(|pairs| unsafe { pairs.join(b, count, depth.len()) });
             let mut prefetch = self.prefetch(&operands.b, rows.len(), (&depth, cols));
             for group in pieces(rows.clone(), GROUP) {
                 let a = operands.a.from(group.start, depth.start);
                 // A transposed factor that fits the first-level cache is also read where it lies.
                 let reach = a.col_stride.unsigned_abs().saturating_mul(depth.len());
-                let is_near =
-                    (1..=NEAR).contains(&reach) && left.parts() == 1 && self.route.has_tiles();
+                // So is one that fits the second, if a single panel would not repay its copy.
+                let is_near = (1..=if count == 1 { 4 * NEAR } else { NEAR }).contains(&reach)
+                    && left.parts() == 1
+                    && self.route.has_tiles();
+                let is_near = is_near && pairs.is_none();
                 let lane = (size / left.parts()) as isize;
                 let (a, along) = if !left.is_narrow() && (a.has_dense_rows() || depth.len() == 1) {
                     ((a.start.cast_const(), a.row_stride), lane)
@@ -342,9 +369,15 @@ impl Plan {
                 // SAFETY: the strip is inside the factors, and writes only this task's part of `c`
                 // or its own sums.
                 unsafe {
-                    match (self.route, operands.b) {
-                        (Route::Dots, _) => microkernels.run_dots(all, group.len()),
-                        (Route::Decoded, Right::Quantized(b)) => b.multiply(all, group.len()),
+                    match (self.route, operands.b, pairs) {
+                        (Route::Dots, ..) => microkernels.run_dots(all, group.len()),
+                        (Route::Decoded, Right::Quantized(b), _) => b.multiply(all, group.len()),
+                        (.., Some(pairs)) => {
+                            let halves =
+                                RawView::dense(copy_of_a.start.add(for_a / 2), strides[0] / 2, 2);
+                            prefetch.0 =
+                                pairs.multiply(all, group.len(), halves, !left.is_narrow());
+                        }
                         _ => prefetch.0 = microkernels.run_tiles(all, group.len()),
                     }
                 }

@@ -40,6 +40,12 @@ impl Coefficient {
         Self(bytes)
     }
 
+    /// An `i32` times a power of two.
+    pub fn shifted(self, bits: u32) -> Self {
+        let [a, b, c, d, ..] = self.0;
+        Self::of(i32::from_ne_bytes([a, b, c, d]) << bits)
+    }
+
     /// # Safety
     /// As for [`Vector::splat`].
     #[inline(always)]
@@ -147,7 +153,7 @@ impl<V: Vector, U: Element, const R: usize, const P: usize> Tiles<V, U, R, P> {
             for row in 0..R {
                 let left = V::splat(*a[row].byte_offset(column));
                 for part in 0..Self::WIDTH {
-                    sums[row][part] = left.mul_add(right[part], sums[row][part]);
+                    sums[row][part] = left.add_terms(right[part], sums[row][part]);
                 }
             }
         }
@@ -408,6 +414,23 @@ impl Microkernels {
             #[cfg(target_arch = "x86_64")]
             SimdLevel::Avx2 => &const { Self::new::<W::Avx2, U>() },
             _ => &const { Self::new::<W::Baseline, U>() },
+        }
+    }
+
+    /// The tile microkernels for [`pairs`](super::pairs), if this thread's level has them.
+    #[inline]
+    pub fn of_pairs() -> Option<&'static Self> {
+        #[cfg(target_arch = "x86_64")]
+        use {
+            super::vector::Paired,
+            core::arch::x86_64::{__m256i, __m512i},
+        };
+        match SimdLevel::current() {
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx512 => Some(&const { Self::new::<Paired<__m512i>, i32>() }),
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx2 => Some(&const { Self::new::<Paired<__m256i>, i32>() }),
+            _ => None,
         }
     }
 

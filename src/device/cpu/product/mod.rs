@@ -5,8 +5,10 @@ mod blocks;
 mod convolution;
 mod epilogue;
 mod im2col;
+mod left;
 mod microkernels;
 mod pack;
+mod pairs;
 pub(super) mod quantized;
 mod small;
 mod vector;
@@ -60,6 +62,16 @@ pub(super) unsafe fn run<T: Number, U: Number>(
 #[inline(never)]
 unsafe fn run_blocked<T: Number, U: Number>(first: &Product<T>, batch: &Batch<'_>) -> Result<()> {
     let Product { a, b, c, alpha, beta, packed } = *first;
+    if batch.is_one()
+        && let Some(height) = left::band_height(&a, &b)
+    {
+        // SAFETY: each band is a valid product, whose left factor has dense rows.
+        return unsafe {
+            left::in_bands(a, height, &|rows, a| {
+                run_blocked::<T, U>(&Product { a, c: c.part(rows, 0..c.cols), ..*first }, batch)
+            })
+        };
+    }
     // The microkernels scale only by real numbers.
     let is_direct = size_of::<T>() == panels::sum_size(T::KIND)
         && (T::KIND.class() != Class::Complex

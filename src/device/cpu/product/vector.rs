@@ -18,6 +18,13 @@ pub(super) trait Vector: Copy {
     /// `self * factor + sum`, fused where that is no slower.
     unsafe fn mul_add(self, factor: Self, sum: Self) -> Self;
 
+    /// Adds the terms that two lanes of the factors make.
+    #[inline(always)]
+    unsafe fn add_terms(self, factor: Self, sum: Self) -> Self {
+        // SAFETY: the machine has this vector's level.
+        unsafe { self.mul_add(factor, sum) }
+    }
+
     /// The start of a sum: adding to -0.0 changes nothing, not even the sign of a zero.
     #[inline(always)]
     unsafe fn negative_zero() -> Self {
@@ -144,6 +151,42 @@ cfg_if::cfg_if! {
             __m512: f32, Avx512, _mm512_set1_ps, |a, b, sum| _mm512_fmadd_ps(a, b, sum);
             __m512d: f64, Avx512, _mm512_set1_pd, |a, b, sum| _mm512_fmadd_pd(a, b, sum);
             __m512i: i32, Avx512, _mm512_set1_epi32, |a, b, sum| _mm512_add_epi32(_mm512_mullo_epi32(a, b), sum);
+        }
+
+        /// A vector of `i32` sums, whose factors have two `i16`s in each lane.
+        #[derive(Clone, Copy)]
+        #[repr(transparent)]
+        pub(super) struct Paired<V>(V);
+
+        macro_rules! paired {
+            ($($vector:ty: $multiply:ident, $add:ident;)*) => {$(
+                impl Vector for Paired<$vector> {
+                    type Lane = i32;
+                    type Level = <$vector as Vector>::Level;
+
+                    #[inline(always)]
+                    unsafe fn splat(value: i32) -> Self {
+                        // SAFETY: the machine has this vector's level.
+                        Self(unsafe { <$vector>::splat(value) })
+                    }
+
+                    #[inline(always)]
+                    unsafe fn mul_add(self, factor: Self, sum: Self) -> Self {
+                        // SAFETY: the machine has this vector's level.
+                        Self(unsafe { self.0.mul_add(factor.0, sum.0) })
+                    }
+
+                    #[inline(always)]
+                    unsafe fn add_terms(self, factor: Self, sum: Self) -> Self {
+                        // SAFETY: the machine has this vector's level, which includes the intrinsics.
+                        Self(unsafe { $add($multiply(self.0, factor.0), sum.0) })
+                    }
+                }
+            )*};
+        }
+        paired! {
+            __m256i: _mm256_madd_epi16, _mm256_add_epi32;
+            __m512i: _mm512_madd_epi16, _mm512_add_epi32;
         }
         lanes! {
             f32: __m128, __m256, __m512;

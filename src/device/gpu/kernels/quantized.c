@@ -36,17 +36,17 @@ HOOK u32 quad_of(const quantized_block* b, i32 group, i32 quad) {
     return WORD(b, quad) ^ 0x80808080u;
 #elif FORMAT == Q4_0
 #define BIAS 8
-    return WORD(b, quad % 4) >> (quad / 4 * 4) & 0x0f0f0f0fu;
+    return (WORD(b, quad % 4) ^ 0x88888888u) >> (quad / 4 * 4) & 0x0f0f0f0fu;
 #elif FORMAT == Q5_0
 #define BIAS 16
-    return (WORD(b, 1 + quad % 4) >> (quad / 4 * 4) & 0x0f0f0f0fu) | (WORD(b, 0) >> quad & 0x01010101u) << 4;
+    return (WORD(b, 1 + quad % 4) >> (quad / 4 * 4) & 0x0f0f0f0fu) | (~WORD(b, 0) >> quad & 0x01010101u) << 4;
 #elif FORMAT == Q4_K
 #define BIAS 0
     return WORD(b, 3 + group / 2 * 8 + quad) >> (group % 2 * 4) & 0x0f0f0f0fu;
 #else
 #define BIAS 32
     u32 low = WORD(b, group / 4 * 16 + group % 2 * 8 + quad) >> (group % 4 / 2 * 4) & 0x0f0f0f0fu;
-    return low | (WORD(b, 32 + group / 4 * 8 + quad) >> (group % 4 * 2) & 0x03030303u) << 4;
+    return low | ((WORD(b, 32 + group / 4 * 8 + quad) ^ 0xaaaaaaaau) >> (group % 4 * 2) & 0x03030303u) << 4;
 #endif
 }
 

@@ -173,7 +173,7 @@ impl Plan<'_> {
         let unit = [height * width, width].into_iter().find(|&unit| unit <= BAND).unwrap_or(ROWS);
         let units = self.rows.div_ceil(unit);
         let (mut down, mut across) = (units.div_ceil(BAND / unit), 1);
-        if down < 4 * threads {
+        if threads > 1 && down < 4 * threads {
             across = (4 * threads).div_ceil(down).min(blocks);
             down = if across < threads { down.next_multiple_of(threads).min(units) } else { down };
         }

@@ -31,9 +31,9 @@ pub struct Images {
 struct Window {
     /// Its number in the band.
     row: usize,
-    /// Its image's first pixel, and where its own first tap lies in that image.
-    image: usize,
+    /// Where its first tap lies in its image, and the number of that pixel, which may have wrapped.
     corner: [isize; 2],
+    pixel: isize,
     side: usize,
 }
 
@@ -85,12 +85,9 @@ impl Images {
             (band.start / cols / rows, band.start / cols % rows, band.start % cols);
         for (row, window) in windows[..band.len()].iter_mut().enumerate() {
             let corner = [down.at(y, 0), across.at(x, 0)];
-            *window = Window {
-                row,
-                image: image * down.len * across.len,
-                corner,
-                side: self.side(corner),
-            };
+            let line = ((image * down.len) as isize).wrapping_add(corner[0]);
+            let pixel = line.wrapping_mul(across.len as isize).wrapping_add(corner[1]);
+            *window = Window { row, corner, pixel, side: self.side(corner) };
             counts[window.side] += 1;
             (x, y) = if x + 1 < cols { (x + 1, y) } else { (0, y + 1) };
             (y, image) = if y < rows { (y, image) } else { (0, image + 1) };
@@ -127,13 +124,21 @@ impl Images {
     /// `to` has space for a segment for each tap.
     unsafe fn segments(&self, windows: &[Window], to: *mut Segment) -> usize {
         let (Self { pixels, channels, spans: [down, across], .. }, mut count) = (*self, 0);
+        let (all, is_inside) =
+            ((1 << windows.len()) - 1, windows.iter().all(|each| each.side == 0));
+        // The windows whose tap along an axis is inside the image, as bits.
         let inside = |axis: usize, tap: usize| {
             let (span, bits) = (&self.spans[axis], windows.iter().enumerate());
             let place = |window: &Window| window.corner[axis] + (tap * span.dilation) as isize;
-            bits.fold(0u32, |all, (bit, window)| {
+            let add = |all: u32, (bit, window)| {
                 all | u32::from((place(window) as usize) < span.len) << bit
-            })
+            };
+            if is_inside { all } else { bits.fold(0, add) }
         };
+        let mut starts = [core::ptr::null_mut(); ROWS];
+        for (start, window) in starts.iter_mut().zip(windows) {
+            *start = pixels.address(window.pixel as usize, 0);
+        }
         let are_adjacent =
             across.dilation == 1 && pixels.row_stride == (channels * pixels.size) as isize;
         let is_whole =
@@ -149,13 +154,15 @@ impl Images {
                 if own == 0 && self.skips_padding {
                     continue;
                 }
-                let terms = core::array::from_fn(|index| {
-                    let Window { image, corner: [top, left], .. } =
-                        windows.get(index).filter(|_| own >> index & 1 == 1)?;
-                    let y = (top + (y * down.dilation) as isize) as usize;
-                    let x = (left + (taps.start * across.dilation) as isize) as usize;
-                    NonNull::new(pixels.address(image + y * across.len + x, 0))
-                });
+                let pixel = (y * down.dilation)
+                    .wrapping_mul(across.len)
+                    .wrapping_add(taps.start * across.dilation);
+                let (distance, mut terms) =
+                    ((pixel as isize).wrapping_mul(pixels.row_stride), [None; ROWS]);
+                for (index, terms) in terms.iter_mut().enumerate() {
+                    *terms = NonNull::new(starts[index].wrapping_offset(distance))
+                        .filter(|_| own >> index & 1 == 1);
+                }
                 let depth = |tap: usize| (y * across.taps + tap) * channels;
                 // SAFETY: each segment has at least one tap of its own.
                 unsafe {

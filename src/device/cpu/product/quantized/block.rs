@@ -75,18 +75,14 @@ impl<W: Words, F: Format> Group<W, F> {
         let group = self.number;
         // SAFETY: each word is inside a block of this type.
         unsafe {
-            let signs = W::splat(0x8080_8080);
             match const { F::OF } {
                 Quantization::Q8_0 => self.word(part, quad),
-                Quantization::Q4_0 => {
-                    let both = self.word(part, quad % 4).xor(W::splat(0x8888_8888));
-                    both.shl(4 - quad / 4 * 4).mask(0xf0)
-                }
+                Quantization::Q4_0 => self.word(part, quad % 4).shl(4 - quad / 4 * 4).mask(0xf0),
                 Quantization::Q5_0 => {
                     let both = self.word(part, 1 + quad % 4);
                     let low = if quad < 4 { both.shl(3) } else { both.shr(1) };
-                    let high = self.word(part, 0).xor(W::splat(u32::MAX)).shl(7 - quad);
-                    low.mask(0x78).xor(high.and(signs))
+                    let high = self.word(part, 0).shl(7 - quad);
+                    low.mask(0x78).or(high.mask(0x80))
                 }
                 Quantization::Q4_K => {
                     self.word(part, 3 + group / 2 * 8 + quad).shr(group % 2 * 4).mask(0x0f)
@@ -94,7 +90,7 @@ impl<W: Words, F: Format> Group<W, F> {
                 Quantization::Q6_K => {
                     let low = self.word(part, group / 4 * 16 + group % 2 * 8 + quad);
                     let high = self.word(part, 32 + group / 4 * 8 + quad).shl(6 - group % 4 * 2);
-                    low.shr(group % 4 / 2 * 4).shl(2).mask(0x3c).xor(high.mask(0xc0)).xor(signs)
+                    low.shr(group % 4 / 2 * 4).shl(2).mask(0x3c).or(high.mask(0xc0))
                 }
             }
         }
@@ -111,7 +107,7 @@ impl<W: Words, F: Format> Group<W, F> {
                 return own.and(W::splat(0x3f)).to_floats();
             }
             let low = self.word(part, 2).shr(shift + 4 * which).and(W::splat(0x0f));
-            low.xor(own.shr(2).and(W::splat(0x30))).to_floats()
+            low.or(own.shr(2).and(W::splat(0x30))).to_floats()
         }
     }
 

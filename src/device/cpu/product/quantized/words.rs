@@ -11,7 +11,7 @@ pub trait Words: Copy {
 
     unsafe fn splat(word: u32) -> Self;
     unsafe fn and(self, other: Self) -> Self;
-    unsafe fn xor(self, other: Self) -> Self;
+    unsafe fn or(self, other: Self) -> Self;
     /// Shifts each word by less than 32 bits.
     unsafe fn shl(self, bits: usize) -> Self;
     unsafe fn shr(self, bits: usize) -> Self;
@@ -83,7 +83,7 @@ cfg_if::cfg_if! {
         words! { __m128i, __m128,
             fn splat(word: u32) -> Self = _mm_set1_epi32(word as i32);
             fn and(self: Self, other: Self) -> Self = _mm_and_si128(self, other);
-            fn xor(self: Self, other: Self) -> Self = _mm_xor_si128(self, other);
+            fn or(self: Self, other: Self) -> Self = _mm_or_si128(self, other);
             fn shl(self: Self, bits: usize) -> Self = _mm_sll_epi32(self, _mm_cvtsi32_si128(bits as i32));
             fn shr(self: Self, bits: usize) -> Self = _mm_srl_epi32(self, _mm_cvtsi32_si128(bits as i32));
             fn to_floats(self: Self) -> __m128 = _mm_cvtepi32_ps(self);
@@ -91,7 +91,7 @@ cfg_if::cfg_if! {
         words! { __m256i, __m256,
             fn splat(word: u32) -> Self = _mm256_set1_epi32(word as i32);
             fn and(self: Self, other: Self) -> Self = _mm256_and_si256(self, other);
-            fn xor(self: Self, other: Self) -> Self = _mm256_xor_si256(self, other);
+            fn or(self: Self, other: Self) -> Self = _mm256_or_si256(self, other);
             fn shl(self: Self, bits: usize) -> Self = _mm256_sllv_epi32(self, _mm256_set1_epi32(bits as i32));
             fn shr(self: Self, bits: usize) -> Self = _mm256_srlv_epi32(self, _mm256_set1_epi32(bits as i32));
             fn to_floats(self: Self) -> __m256 = _mm256_cvtepi32_ps(self);
@@ -102,7 +102,7 @@ cfg_if::cfg_if! {
         words! { __m512i, __m512,
             fn splat(word: u32) -> Self = _mm512_set1_epi32(word as i32);
             fn and(self: Self, other: Self) -> Self = _mm512_and_si512(self, other);
-            fn xor(self: Self, other: Self) -> Self = _mm512_xor_si512(self, other);
+            fn or(self: Self, other: Self) -> Self = _mm512_or_si512(self, other);
             fn shl(self: Self, bits: usize) -> Self = _mm512_sllv_epi32(self, _mm512_set1_epi32(bits as i32));
             fn shr(self: Self, bits: usize) -> Self = _mm512_srlv_epi32(self, _mm512_set1_epi32(bits as i32));
             fn to_floats(self: Self) -> __m512 = _mm512_cvtepi32_ps(self);
@@ -118,7 +118,7 @@ cfg_if::cfg_if! {
         words! { uint32x4_t, float32x4_t,
             fn splat(word: u32) -> Self = vdupq_n_u32(word);
             fn and(self: Self, other: Self) -> Self = vandq_u32(self, other);
-            fn xor(self: Self, other: Self) -> Self = veorq_u32(self, other);
+            fn or(self: Self, other: Self) -> Self = vorrq_u32(self, other);
             fn shl(self: Self, bits: usize) -> Self = vshlq_u32(self, vdupq_n_s32(bits as i32));
             fn shr(self: Self, bits: usize) -> Self = vshlq_u32(self, vdupq_n_s32(-(bits as i32)));
             fn to_floats(self: Self) -> float32x4_t = vcvtq_f32_s32(vreinterpretq_s32_u32(self));
@@ -129,7 +129,7 @@ cfg_if::cfg_if! {
         words! { [u32; 4], <f32 as super::super::vector::Lane>::Baseline,
             fn splat(word: u32) -> Self = [word; 4];
             fn and(self: Self, other: Self) -> Self = core::array::from_fn(|lane| self[lane] & other[lane]);
-            fn xor(self: Self, other: Self) -> Self = core::array::from_fn(|lane| self[lane] ^ other[lane]);
+            fn or(self: Self, other: Self) -> Self = core::array::from_fn(|lane| self[lane] | other[lane]);
             fn shl(self: Self, bits: usize) -> Self = self.map(|word| word << bits);
             fn shr(self: Self, bits: usize) -> Self = self.map(|word| word >> bits);
             fn to_floats(self: Self) -> Self::Floats = Self::Floats::load(self.map(|word| word as i32 as f32).as_ptr());
