@@ -73,6 +73,9 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The device under a tape, as a trait object, so that the code which uses it is compiled once.
 pub(super) trait Engine {
+    /// Whether it is `Cpu`.
+    fn is_host(&self) -> bool;
+
     /// Uninitialised memory for `count` values of `u64`.
     fn words(&self, count: usize) -> Result<Memory>;
 
@@ -88,6 +91,10 @@ pub(super) trait Engine {
 }
 
 impl<D: Backend> Engine for D {
+    fn is_host(&self) -> bool {
+        D::HOST
+    }
+
     fn words(&self, count: usize) -> Result<Memory> {
         if let Some(memory) = super::spare::lend(self, count, size_of::<u64>()) {
             return Ok(memory);

@@ -243,6 +243,12 @@ pub fn windows<D: Backend>(tape: &Tape<D>) -> Result<()> {
     if is_sampled::<D>() {
         return Ok(());
     }
+    // On `Cpu`, each gradient of these is a convolution.
+    cases!(tape, 1, [any(48, 12), any(15, 6)], |[x, w]|
+        x.as_view().reshape((4, 3, 4, 12))?.conv2d(w.as_view().reshape((5, 3, 2, 3))?, plain.padding(1, 1));
+        x.as_view().reshape((4, 3, 4, 12))?.conv2d(w.as_view().reshape((5, 3, 3, 2))?, plain.padding(2, 4).dilation(1, 3));
+        x.as_view().reshape((1, 3, 4, 48))?.conv2d(w.as_view().reshape((5, 3, 1, 6))?, plain.dilation(9, 2));
+    );
     // Too many windows, and too many frames, for one tile of the backward pass.
     cases!(tape, 1, [any(1, 2000), any(150, 2)], |[line, w]|
         line.frames(150, 1)?.matmul(&*w);

@@ -6,7 +6,11 @@ use fusemat::{Multiplies, Result};
 
 use crate::value::{Sample, Value};
 
-suite!(each_route_matches_a_loop, integers_of_any_size_meet_narrow_weights, deep_convolutions_match_a_loop);
+suite!(
+    each_route_matches_a_loop,
+    integers_of_any_size_meet_narrow_weights,
+    deep_convolutions_match_a_loop
+);
 
 /// Rows, inner length and columns.
 const SIZES: [[usize; 3]; 17] = [
@@ -105,7 +109,9 @@ fn integers_of_any_size_meet_narrow_weights(cpu: &Cpu) -> Result<()> {
     let b = Matrix::from_fn(cpu, (k, n), |_, col| if col == 0 { i8::MIN } else { random.i8(..) })?;
     let expected = |weight: fn(i8) -> i32| {
         let term = |row, col, at| a[(row, at)].wrapping_mul(weight(b[(at, col)]));
-        Matrix::from_fn(cpu, (m, n), |row, col| (0..k).map(|at| term(row, col, at)).fold(0, i32::wrapping_add))
+        Matrix::from_fn(cpu, (m, n), |row, col| {
+            (0..k).map(|at| term(row, col, at)).fold(0, i32::wrapping_add)
+        })
     };
     let signed = expected(i32::from)?;
     assert!(a.times(&b.pack()?).eval()? == signed && (a.times(&b) + 0).eval()? == signed);

@@ -99,12 +99,15 @@ fn classifier(table: &mut Table) {
 /// The result that is compared is the loss.
 fn resnet(table: &mut Table, foreign: &Foreign) {
     let (label, dims @ (count, _)) = ("a step of ResNet-18 with SGD, 8 images", (8, 3 * 224 * 224));
-    let Some(path) = std::env::var_os("FUSEMAT_RESNET").filter(|_| table.wants(label)) else { return };
+    let Some(path) = std::env::var_os("FUSEMAT_RESNET").filter(|_| table.wants(label)) else {
+        return;
+    };
     let tape = &Tape::new(&Cpu::new());
     let mut model = resnet::ResNet::load(tape, path.as_ref()).unwrap();
     let config = SgdConfig { lr: 1e-7, momentum: 0.9, ..SgdConfig::default() };
     let mut sgd = Sgd::new(&mut model.params, config).unwrap();
-    let images = matrix::<f32>(0, dims).reshape((count, 3, 224, 224)).unwrap().to_device(tape).unwrap();
+    let images =
+        matrix::<f32>(0, dims).reshape((count, 3, 224, 224)).unwrap().to_device(tape).unwrap();
     let labels = Indices::new(tape, count, &Vec::from_iter(0..count), 1000).unwrap();
     let mut row = Row::within(1e-2);
     row.add(OURS, &matrix::<f32>(0, (1, 1)), move |last| {

@@ -39,10 +39,12 @@ impl ResNet {
         let p = &mut params;
         let stem = Layer::load(p, "", ["conv1", "bn1"], 2)?;
         let block = |index: usize| {
-            let (name, shrinks) = (&format!("layer{}.{}.", index / 2 + 1, index % 2), matches!(index, 2 | 4 | 6));
+            let (name, shrinks) =
+                (&format!("layer{}.{}.", index / 2 + 1, index % 2), matches!(index, 2 | 4 | 6));
             let first = Layer::load(p, name, ["conv1", "bn1"], 1 + usize::from(shrinks))?;
             let second = Layer::load(p, name, ["conv2", "bn2"], 1)?;
-            let shortcut = shrinks.then(|| Layer::load(p, name, ["downsample.0", "downsample.1"], 2));
+            let shortcut =
+                shrinks.then(|| Layer::load(p, name, ["downsample.0", "downsample.1"], 2));
             Ok(([first, second], shortcut.transpose()?))
         };
         let blocks = (0..8).map(block).collect::<Result<_>>()?;
@@ -50,7 +52,11 @@ impl ResNet {
         Ok(Self { params, stem, blocks, head })
     }
 
-    pub fn loss(&mut self, images: &Maps, labels: &Indices<Tape<Cpu>>) -> Result<Matrix<f32, Tape<Cpu>>> {
+    pub fn loss(
+        &mut self,
+        images: &Maps,
+        labels: &Indices<Tape<Cpu>>,
+    ) -> Result<Matrix<f32, Tape<Cpu>>> {
         let (p, pool) = (&mut self.params, Pool::new(3, 3).stride(2, 2).padding(1, 1));
         let mut x = self.stem.forward(p, images)?.relu().eval()?.max_pool2d(pool)?;
         for ([first, second], shortcut) in &self.blocks {
@@ -62,6 +68,12 @@ impl ResNet {
             x = (&x + &change).relu().eval()?;
         }
         let features = x.along([2, 3]).mean()?.reshape((x.shape().0, 512))?;
-        self.head.forward(p, &features)?.eval()?.rowwise().cross_entropy(labels)?.along([0, 1]).mean()
+        self.head
+            .forward(p, &features)?
+            .eval()?
+            .rowwise()
+            .cross_entropy(labels)?
+            .along([0, 1])
+            .mean()
     }
 }

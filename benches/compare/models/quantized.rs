@@ -34,12 +34,15 @@ pub fn run(foreign: &Foreign) {
             let params = Parameters::<f32>::open_gguf(&Cpu::new(), &path).unwrap();
             llama::Llama::new(params, settings, &|_| ()).unwrap()
         });
-        for (work, (past, len)) in [("the token after 128", (128, 129)), ("a prompt of 128", (0, 128))] {
+        for (work, (past, len)) in
+            [("the token after 128", (128, 129)), ("a prompt of 128", (0, 128))]
+        {
             let label = format!("{title}, {work}");
             if !table.wants(&label) {
                 continue;
             }
-            let (model, tokens) = (&*model, Vec::from_iter((0..len).map(|at| (at * 7919 + 13) % 49_000)));
+            let (model, tokens) =
+                (&*model, Vec::from_iter((0..len).map(|at| (at * 7919 + 13) % 49_000)));
             let mut text = model.text(len).unwrap();
             let first = model.extend(&mut text, &tokens[..past.max(1)]).unwrap();
             // llama.cpp rounds each product's left factor to bytes.

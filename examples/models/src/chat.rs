@@ -48,8 +48,8 @@ impl Template {
     pub fn of_gguf(file: &Gguf) -> Result<Self> {
         let source = file.metadata().get("tokenizer.chat_template").and_then(GgufValue::as_str);
         let source = source.ok_or("it has no chat template; --raw continues a text without one")?;
-        let [start, end] =
-            ["bos", "eos"].map(|which| special(file.metadata(), which).unwrap_or_default().1.into());
+        let [start, end] = ["bos", "eos"]
+            .map(|which| special(file.metadata(), which).unwrap_or_default().1.into());
         Ok(Self { source: source.into(), start, end })
     }
 

@@ -40,14 +40,14 @@ pub fn tokenizer(metadata: &Metadata) -> Result<Tokenizer> {
     let tokens = list(metadata, "tokens", GgufValue::as_str)?;
     let ids: HashMap<&str, usize> = tokens.iter().copied().zip(0..).collect();
 
-    let bytes = |use_regex: bool| {
-        json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": use_regex})
-    };
+    let bytes = |use_regex: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": use_regex});
     let (mut all, starts) = match (text("model"), text("pre")) {
         ("gpt2", words @ ("smollm" | "llama-bpe")) => {
             let is_llama = words == "llama-bpe";
             let first = match is_llama {
-                true => json!({"type": "Split", "pattern": {"Regex": LLAMA_3_WORDS}, "behavior": "Isolated", "invert": false}),
+                true => {
+                    json!({"type": "Split", "pattern": {"Regex": LLAMA_3_WORDS}, "behavior": "Isolated", "invert": false})
+                }
                 false => json!({"type": "Digits", "individual_digits": true}),
             };
             let merges = list(metadata, "merges", |merge| merge.as_str()?.split_once(' '))?;
@@ -62,12 +62,15 @@ pub fn tokenizer(metadata: &Metadata) -> Result<Tokenizer> {
             let scores = list(metadata, "scores", GgufValue::as_f64)?;
             (sentence_piece(&tokens, &ids, &scores, flag("add_space_prefix", true)), true)
         }
-        (model, words) => Err(format!("a tokenizer of the model {model:?} with the words {words:?} is not implemented"))?,
+        (model, words) => Err(format!(
+            "a tokenizer of the model {model:?} with the words {words:?} is not implemented"
+        ))?,
     };
     (all["model"]["type"], all["model"]["vocab"]) = (json!("BPE"), json!(ids));
 
     // Tokens of the types 2 to 4 (unknown, control and user-defined) are never split.
-    let types = list(metadata, "token_type", GgufValue::as_usize)?.into_iter().zip(&tokens).enumerate();
+    let types =
+        list(metadata, "token_type", GgufValue::as_usize)?.into_iter().zip(&tokens).enumerate();
     let added = types.filter(|(_, (kind, _))| (2..=4).contains(kind)).map(|(id, (kind, text))| {
         json!({"id": id, "content": text, "special": kind != 4, "single_word": false, "lstrip": false, "rstrip": false, "normalized": false})
     });
@@ -83,10 +86,16 @@ pub fn tokenizer(metadata: &Metadata) -> Result<Tokenizer> {
 }
 
 /// SentencePiece joins the two neighbours that make the token with the best score.
-fn sentence_piece(tokens: &[&str], ids: &HashMap<&str, usize>, scores: &[f64], adds_space: bool) -> Value {
+fn sentence_piece(
+    tokens: &[&str],
+    ids: &HashMap<&str, usize>,
+    scores: &[f64],
+    adds_space: bool,
+) -> Value {
     let mut best = Vec::from_iter(tokens.iter().zip(scores));
     best.sort_by(|a, b| b.1.total_cmp(a.1));
-    let cuts = best.iter().flat_map(|(token, _)| token.char_indices().map(|(at, _)| token.split_at(at)));
+    let cuts =
+        best.iter().flat_map(|(token, _)| token.char_indices().map(|(at, _)| token.split_at(at)));
     let merges = Vec::from_iter(cuts.filter(|(a, b)| ids.contains_key(a) && ids.contains_key(b)));
     let replace = |old: &str, new: &str| json!({"type": "Replace", "pattern": {"String": old}, "content": new});
     let prefix = adds_space.then(|| json!({"type": "Prepend", "prepend": "▁"}));

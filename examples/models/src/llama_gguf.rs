@@ -25,11 +25,15 @@ pub fn settings(file: &mut Gguf) -> Result<(Settings, usize)> {
     let value = |key: &str| file.metadata().get(&format!("llama.{key}"));
     let count = |key: &str, default: Option<usize>| {
         let found = value(key).map_or(default, GgufValue::as_usize);
-        found.filter(|count| (1..1 << 24).contains(count)).ok_or(format!("llama.{key} is missing, or is no count from 1 to 2²⁴"))
+        found
+            .filter(|count| (1..1 << 24).contains(count))
+            .ok_or(format!("llama.{key} is missing, or is no count from 1 to 2²⁴"))
     };
     let number = |key: &str, default: Option<f64>| {
         let found = value(key).map_or(default, GgufValue::as_f64);
-        found.filter(|&number| number > 0.0).ok_or(format!("llama.{key} is missing, or is no positive number"))
+        found
+            .filter(|&number| number > 0.0)
+            .ok_or(format!("llama.{key} is missing, or is no positive number"))
     };
 
     let (width, heads) = (count("embedding_length", None)?, count("attention.head_count", None)?);

@@ -46,7 +46,8 @@ impl<D: Backend> ResNet<D> {
         let (channels_last, channels_first) = ([0, 2, 3, 1], [0, 3, 1, 2]);
         let large = self.stem.forward(images.permute(channels_last)?)?.relu().eval()?;
         let (count, rows, cols, channels) = large.shape();
-        let mut x = Matrix::zeros(images.device(), (count, rows.div_ceil(2), cols.div_ceil(2), channels))?;
+        let mut x =
+            Matrix::zeros(images.device(), (count, rows.div_ceil(2), cols.div_ceil(2), channels))?;
         let pool = Pool::new(3, 3).stride(2, 2).padding(1, 1);
         large.permute(channels_first)?.max_pool2d_into(pool, x.permute_mut(channels_first)?)?;
         drop(large);
@@ -95,7 +96,8 @@ fn folded<D: Backend>(
     let name = format!("{block}{conv}.weight");
     let shape @ (outputs, _, rows, cols): Four = p.stored_shape(&name)?;
     let weight = p.add(&name, shape, Init::Const(0.0))?;
-    let [scale, bias] = BatchNorm::new(p, &format!("{block}{norm}"), outputs, 1e-5)?.scale_and_shift(p)?;
+    let [scale, bias] =
+        BatchNorm::new(p, &format!("{block}{norm}"), outputs, 1e-5)?.scale_and_shift(p)?;
     let scale = scale.reshape((outputs, 1, 1, 1))?;
     let settings = Conv::new().stride(stride, stride).padding(rows / 2, cols / 2);
     Ok(Layer { filters: (p.get(weight)? * scale.broadcast(shape)?).pack_filters(settings)?, bias })

@@ -135,6 +135,9 @@ pub(super) unsafe fn run(call: Call<'_>) -> Result<()> {
             Call::Dequantize(work) => Cpu.run(typed::<f32, _>(work)),
             Call::Sort(sort) => by_any_float!(sort.lines.kind, F => Cpu.run(typed::<F, _>(sort))),
             Call::Compact(compact) if compact.values.is_none() => Cpu.run(typed::<u64, _>(compact)),
+            Call::Window(window) => {
+                by_float!(window.maps.slice.kind, F => Cpu.run(typed::<F, _>(window)))
+            }
             Call::WindowGradient(step) => window_gradient::run(&step),
             Call::Attention(work) => {
                 by_any_float!(work.mixed.slice.kind, F => Cpu.run(typed::<F, _>(*work)))

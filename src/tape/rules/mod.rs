@@ -4,6 +4,7 @@
 //! that call's work on the device under the tape.
 
 mod attention;
+mod convolution;
 pub(super) mod function;
 mod gather;
 mod intermediate;

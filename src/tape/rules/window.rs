@@ -1,24 +1,16 @@
-//! Convolution and pooling. The VJP of a convolution is two products, with im2col before one and
-//! col2im after the other. It takes one tile of the output maps at a time.
+//! Convolution and pooling.
 
 use std::boxed::Box;
 
-use super::product::{Factors, multiply, transposed};
-use super::{COLS, ROWS, Run, rule};
+use super::product::Factors;
+use super::{Run, convolution, rule};
 use crate::device::call::{Call, Combine, Window, WindowGradient, WindowStep};
 use crate::error::Result;
-use crate::ir::Value;
-use crate::layout::{Axes, Layout, Sliding};
+use crate::layout::{Layout, Sliding};
 use crate::tape::backward::{Backward, Flow, Rule};
 use crate::tape::keeping::{Kept, deferred, read};
-use crate::tape::memory::{Array, Engine};
+use crate::tape::memory::Array;
 use crate::tape::recording::{Part, Session};
-use crate::tape::tiles::tiles;
-
-const IMAGES: usize = 2;
-const CHANNELS: usize = 3;
-/// About how many elements of the im2col matrix are stored at a time, unless one image has more.
-const COLUMNS: usize = 1 << 20;
 
 pub(super) unsafe fn record(
     session: &mut Session<'_>,
@@ -83,25 +75,8 @@ fn vjp(
     if !matches!(window.combine, Combine::Filters(_)) {
         return unpool(backward, window, &to_images.expect("it is tracked"), gradient, images);
     }
-    let sums = |flow: Option<Flow>| {
-        flow.map(|flow| engine.full(kind, flow.layout.sizes(), Value::default())).transpose()
-    };
-    let sums = [sums(to_images)?, sums(to_filters)?];
-    let sides = [(&sums[0], &filters), (&sums[1], &images)]
-        .map(|(sums, other)| Some([sums.as_ref()?.layout, other.as_ref()?.layout]));
-    // SAFETY: all four are dense, the sums are new, and all have the type of the gradient.
-    unsafe { unconvolve(engine, window, &gradient.layout, sides)? };
-    let [of_images, of_filters] = sums;
-    if let Some((flow, sums)) = to_images.zip(of_images) {
-        backward.add_array(&flow, sums)?;
-    }
-    let Some((flow, sums)) = to_filters.zip(of_filters) else { return Ok(()) };
-    let ([.., inputs, rows, cols], outputs) = (flow.layout.sizes(), window.channels()[1]);
-    let stored =
-        Layout::contiguous(sums.layout.slice, [1, window.groups, inputs, rows, cols, outputs]);
-    let layout = stored.reordered([0, 1, 5, 2, 3, 4]);
-    let by_group = flow.layout.reshaped(layout.sizes()).expect("it only splits an axis");
-    backward.add_array(&flow.with(by_group), Array { layout, ..sums })
+    let sides = [to_images.zip(filters), to_filters.zip(images)];
+    convolution::vjp(backward, window, gradient, sides)
 }
 
 /// The VJP of a pooling: of a maximum if the dense `images` are given, and otherwise of a mean.
@@ -128,67 +103,4 @@ fn unpool(
         }))?
     };
     backward.add_array(flow, sums)
-}
-
-/// The VJP of a convolution. `to_images` is the gradient of the images with the filters, and
-/// `to_filters` is the gradient of the filters with the images. In the gradient of the filters, each
-/// group's matrix is transposed.
-///
-/// # Safety
-/// Those four layouts are dense and have the convolution's sizes. They and `gradient` hold values
-/// of `f32` or `f64`. Nothing else uses the two gradients that are added to.
-unsafe fn unconvolve(
-    engine: &dyn Engine,
-    window: &Window,
-    gradient: &Layout,
-    [to_images, to_filters]: [Option<[Layout; 2]>; 2],
-) -> Result<()> {
-    let ([.., channels, height, width], [inputs, outputs]) =
-        (window.images.sizes(), window.channels());
-    let ([down, across], slices) =
-        (window.spans.map(|span| span.taps), Axes::NONE.and(CHANNELS).others());
-    let most = COLUMNS.max(channels * height * width) / (channels * down * across);
-    let matrices = |dense: &Layout, rows: usize| {
-        Layout::contiguous(
-            dense.slice,
-            [1, 1, 1, window.groups, rows, dense.len() / (window.groups * rows)],
-        )
-    };
-    for tile in tiles(slices.keep(gradient.sizes(), 1), most) {
-        let [.., count, _, rows, cols] = tile.sizes;
-        let columns =
-            engine.array(gradient.slice.kind, [channels, down, across, count, rows, cols])?;
-        let call = |step, images: &Layout| WindowGradient {
-            step,
-            images: tile.along(Axes::NONE.and(IMAGES), images),
-            windows: columns.layout,
-            first: [tile.first[ROWS], tile.first[COLS]],
-            spans: window.spans,
-        };
-        let columns = matrices(&columns.layout, inputs * down * across);
-        // SAFETY: all layouts have the convolution's sizes and one type, and the sums are ours
-        // alone. Each product has a matrix for each group, and the columns are filled before they
-        // are read.
-        unsafe {
-            // The maps' channels come first, as in the im2col matrix.
-            let copy =
-                engine.duplicate(&tile.along(slices, gradient).reordered([3, 0, 1, 2, 4, 5]))?;
-            let maps = matrices(&copy.layout, outputs);
-            if let Some([sums, images]) = &to_filters {
-                engine.run_call(Call::WindowGradient(call(WindowStep::Im2col, images)))?;
-                // `Cpu` reads a left factor where it lies, and the columns are the larger factor.
-                let sums = matrices(sums, inputs * down * across);
-                multiply(engine, [&sums, &columns, &transposed(&maps)], [1.0, 1.0])?;
-            }
-            if let Some([sums, filters]) = &to_images {
-                multiply(
-                    engine,
-                    [&columns, &transposed(&matrices(filters, outputs)), &maps],
-                    [1.0, 0.0],
-                )?;
-                engine.run_call(Call::WindowGradient(call(WindowStep::Col2im, sums)))?;
-            }
-        }
-    }
-    Ok(())
 }

@@ -105,39 +105,55 @@ impl Chat<'_> {
         let tokenizer =
             Tokenizer::from_file(&path).map_err(|error| format!("{}: {error}", path.display()))?;
         let (longest, ends) = (config.max_position_embeddings, config.end_tokens());
-        Ok(Description { settings: Settings { weights, ..settings }, longest, tokenizer, template, ends })
+        Ok(Description {
+            settings: Settings { weights, ..settings },
+            longest,
+            tokenizer,
+            template,
+            ends,
+        })
     }
 
     fn describe_gguf(&self, mut file: Gguf) -> Result<Description> {
         let (settings, longest) = llama_gguf::settings(&mut file)?;
         let template = (!self.0.get_flag("raw")).then(|| Template::of_gguf(&file)).transpose()?;
         let tokenizer = gguf_tokenizer::tokenizer(file.metadata())?;
-        let ends = ["eos", "eot", "eom"].map(|which| gguf_tokenizer::special(file.metadata(), which));
+        let ends =
+            ["eos", "eot", "eom"].map(|which| gguf_tokenizer::special(file.metadata(), which));
         let mut ends = Vec::from_iter(ends.into_iter().flatten().map(|end| end.0));
         // Many files do not say that these end a turn.
         ends.extend(["<|eot_id|>", "<|im_end|>"].iter().flat_map(|end| tokenizer.token_to_id(end)));
         Ok(Description { settings, longest, tokenizer, template, ends })
     }
 
-    fn with<W: Float + Multiplies<f32>, D: Backend>(&self, device: D, weights: Weights) -> Result<()> {
+    fn with<W: Float + Multiplies<f32>, D: Backend>(
+        &self,
+        device: D,
+        weights: Weights,
+    ) -> Result<()> {
         let (description, params) = if weights == Weights::Gguf {
             if self.0.value_source("model") == Some(ValueSource::CommandLine) {
                 Err("a GGUF file holds a whole model, so leave out --model")?;
             }
             let path = self.get::<String>("weights");
             let description = self.describe_gguf(Gguf::open(&path)?);
-            (description.map_err(|cause| format!("{path}: {cause}"))?, Parameters::open_gguf(&device, path)?)
+            (
+                description.map_err(|cause| format!("{path}: {cause}"))?,
+                Parameters::open_gguf(&device, path)?,
+            )
         } else {
             let description = self.describe(weights)?;
             (description, Parameters::open(&device, hub::weights(&self.get::<String>("model"))?)?)
         };
         let Description { settings, longest, tokenizer, template, mut ends } = description;
         let bar = hub::bar("Loading".into(), 100);
-        let model = Llama::<W, D>::new(params, settings, &|done| bar.set_position((100.0 * done) as u64))?;
+        let model =
+            Llama::<W, D>::new(params, settings, &|done| bar.set_position((100.0 * done) as u64))?;
         drop(bar);
         // Some files also have a copy of a tied head, or the frequencies of the rotary embeddings.
         let is_needed = |name: &String| {
-            !["lm_head.weight", llama_gguf::SLOWING].contains(&&name[..]) && !name.ends_with(".inv_freq")
+            !["lm_head.weight", llama_gguf::SLOWING].contains(&&name[..])
+                && !name.ends_with(".inv_freq")
         };
         if let Some(name) = model.params.unused().into_iter().find(is_needed) {
             Err(format!("the weights have {name:?}, which a Llama with their settings lacks"))?;
@@ -147,7 +163,8 @@ impl Chat<'_> {
         let (temperature, top_p) = (self.get("temperature"), self.get("top-p"));
         let sampler = Sampler { temperature, top_p, random: Random::new(self.get("seed")) };
         let (text, most) = (model.text(room)?, self.get::<u32>("tokens") as usize);
-        let writer = Writer { model, text, tokens: Vec::new(), tokenizer, sampler, ends, room, most };
+        let writer =
+            Writer { model, text, tokens: Vec::new(), tokenizer, sampler, ends, room, most };
         self.talk(writer, template)
     }
 

@@ -7,6 +7,7 @@
 #![expect(clippy::needless_range_loop, reason = "a constant count is what unrolls")]
 
 use core::marker::PhantomData;
+use core::sync::atomic::{Ordering, compiler_fence};
 
 use super::super::kernel::RawView;
 use super::super::pieces::pieces;
@@ -14,7 +15,7 @@ use super::super::transpose::{prefetch, prefetch_near};
 use super::vector::{Lane, Vector};
 use crate::device::panels::PANEL;
 use crate::element::op::Machine;
-use crate::element::{Element, Kind, Number, cast, cast_on, combine, ops};
+use crate::element::{Element, Kind, Number, Repr, cast, cast_on, combine, ops};
 use crate::simd::{Compiled, Level, Loop, SimdLevel};
 
 /// The most rows of a tile.
@@ -158,6 +159,42 @@ impl<V: Vector, U: Element, const R: usize, const P: usize> Tiles<V, U, R, P> {
             }
         }
     }
+
+    /// Does most of the depth of dense rows times a dense panel, four terms to a turn, and moves the
+    /// three cursors on. A core that another thread shares has too few slots for a turn for each term.
+    ///
+    /// # Safety
+    /// As for [`Self::accumulate`], for each column that is less than `end` bytes into the rows.
+    #[inline(always)]
+    pub unsafe fn accumulate_fours(
+        sums: &mut [[V; 8]; R],
+        (a, column, end): ([*const V::Lane; R], &mut isize, isize),
+        b: &mut Panels,
+        (ahead, stride): (&mut *mut u8, usize),
+    ) {
+        let (lane, down) =
+            (size_of::<V::Lane>() as isize, PANEL / size_of::<V::Lane>() * size_of::<U>());
+        // The compiler would reorder sums of integers, and spill them.
+        if const { P > 1 || R < 3 || !matches!(<V::Lane as Repr>::KIND, Kind::F32 | Kind::F64) }
+            || b.down != down as isize
+        {
+            return;
+        }
+        let last = end - end % (4 * lane);
+        while *column != last {
+            prefetch(*ahead);
+            prefetch(ahead.wrapping_add(PANEL));
+            for term in 0..4 {
+                let row = Panels { start: b.start.wrapping_add(term * down), ..*b };
+                // SAFETY: the rows have this column, and the panel has this row.
+                unsafe { Self::accumulate(sums, a, *column + term as isize * lane, row) };
+                // Otherwise the compiler would hoist the loads, and spill the sums.
+                compiler_fence(Ordering::SeqCst);
+            }
+            *column += 4 * lane;
+            (b.start, *ahead) = (b.start.wrapping_add(4 * down), ahead.wrapping_add(4 * stride));
+        }
+    }
 }
 
 impl<V: Vector, U: Element, const R: usize, const P: usize> Loop for Tiles<V, U, R, P> {
@@ -186,9 +223,13 @@ impl<V: Vector, U: Element, const R: usize, const P: usize> Loop for Tiles<V, U,
             // ours alone.
             unsafe {
                 let mut sums = [[V::negative_zero(); 8]; R];
+                let (mut column, end) = (0, strip.along * strip.depth as isize);
+                if strip.along == size_of::<V::Lane>() as isize {
+                    let ahead = (&mut ahead, strip.prefetch.1);
+                    Self::accumulate_fours(&mut sums, (a, &mut column, end), &mut b, ahead);
+                }
                 // This loop must not be unrolled: the compiler would hoist the loads, and spill the
                 // sums.
-                let (mut column, end) = (0, strip.along * strip.depth as isize);
                 while column != end {
                     for line in 0..if R > 2 { P.div_ceil(2) } else { 0 } {
                         prefetch(ahead.wrapping_add(line * PANEL));

@@ -29,6 +29,7 @@ pub struct Strip {
     pub segments: *const [Segment],
     /// The rows of the block. Unless it is the first one, the products are added to the sums.
     pub depth: Range<usize>,
+    /// Dense panels.
     pub filters: Panels,
     /// How many tiles lie side by side.
     pub count: usize,
@@ -70,8 +71,14 @@ impl<V: Vector, const R: usize, const P: usize> Loop for Windows<V, R, P> {
                             a[row] = terms.as_ptr().cast::<V::Lane>().add(first - depth.start);
                         }
                     }
-                    // As in `Tiles`, the compiler must neither unroll this loop nor join its addresses.
                     let (mut column, end) = (0, (len * size_of::<V::Lane>()) as isize);
+                    b.down = PANEL as isize;
+                    let (terms, prefetched) =
+                        ((a, &mut column, end), (&mut ahead, strip.prefetch.1));
+                    Tiles::<V, V::Lane, R, P>::accumulate_fours(
+                        &mut sums, terms, &mut b, prefetched,
+                    );
+                    // As in `Tiles`, the compiler must not unroll this loop.
                     let step = core::hint::black_box(size_of::<V::Lane>() as isize);
                     while column != end {
                         for line in 0..P.div_ceil(2) {
@@ -82,7 +89,7 @@ impl<V: Vector, const R: usize, const P: usize> Loop for Windows<V, R, P> {
                         }
                         Tiles::<V, V::Lane, R, P>::accumulate(&mut sums, a, column, b);
                         column += step;
-                        b.start = b.start.wrapping_add(PANEL);
+                        b = b.below(1);
                         ahead = ahead.wrapping_add(P * strip.prefetch.1);
                     }
                 }

@@ -153,11 +153,12 @@ impl Plan<'_> {
 
     /// The bytes for a block of the filters, the sums of a band, its tiles, and their segments.
     fn workspace(&self) -> [usize; 4] {
-        let (band, [down, across]) = (self.rows.min(BAND), self.images.spans);
+        let band = self.rows.min(BAND);
         let tiles = most_tiles(band, self.microkernels.tile().0);
-        let taps = if self.inner == 0 { 0 } else { down.taps * across.taps };
+        let segments = if self.inner == 0 { 0 } else { self.images.most_segments() };
         let count = self.block.1 / panels::width(self.of_filters.kind);
-        let lists = [tiles * size_of::<Tile>(), taps.saturating_mul(tiles * size_of::<Segment>())];
+        let lists =
+            [tiles * size_of::<Tile>(), segments.saturating_mul(tiles * size_of::<Segment>())];
         [count * (self.block.0 + GAP) * PANEL, band * count * PANEL, lists[0], lists[1]]
     }
 

@@ -50,6 +50,23 @@ pub fn most_tiles(band: usize, height: usize) -> usize {
 }
 
 impl Images {
+    /// Whether the terms of a row of a window follow each other in memory.
+    #[inline(always)]
+    fn has_adjacent_taps(&self) -> bool {
+        self.spans[1].dilation == 1
+            && self.pixels.row_stride == (self.channels * self.pixels.size) as isize
+    }
+
+    /// The most segments of a tile. Each window enters and leaves each row of the image once.
+    pub fn most_segments(&self) -> usize {
+        let [down, across] = self.spans.map(|span| span.taps);
+        down.saturating_mul(if self.has_adjacent_taps() {
+            across.min(2 * ROWS + 1)
+        } else {
+            across
+        })
+    }
+
     /// Whether a window's first and its last tap along an axis lie outside the image.
     #[inline(always)]
     fn overhangs(&self, corner: [isize; 2], axis: usize) -> [bool; 2] {
@@ -72,7 +89,7 @@ impl Images {
     ///
     /// # Safety
     /// The band has at most [`BAND`] windows. `tiles` has space for [`most_tiles`], and `segments` has
-    /// space for each tap of each of those. Nothing else uses that memory for `'a`.
+    /// space for [`Self::most_segments`] of each. Nothing else uses that memory for `'a`.
     pub unsafe fn tiles<'a>(
         &self,
         (band, height): (Range<usize>, usize),
@@ -105,7 +122,7 @@ impl Images {
                 let own = if left > 5 { height } else { rest.len().div_ceil(left) };
                 let own = rest.split_off(..own).expect("that many are left");
                 let rows = core::array::from_fn(|index| own[index.min(own.len() - 1)].row);
-                // SAFETY: there is space for this tile, and for a segment for each of its taps.
+                // SAFETY: there is space for this tile, and for its segments.
                 unsafe {
                     let found =
                         core::ptr::slice_from_raw_parts(segments, self.segments(own, segments));
@@ -121,7 +138,7 @@ impl Images {
     /// Lists the segments of one tile's windows, and counts them.
     ///
     /// # Safety
-    /// `to` has space for a segment for each tap.
+    /// `to` has space for [`Self::most_segments`].
     unsafe fn segments(&self, windows: &[Window], to: *mut Segment) -> usize {
         let (Self { pixels, channels, spans: [down, across], .. }, mut count) = (*self, 0);
         let (all, is_inside) =
@@ -139,18 +156,24 @@ impl Images {
         for (start, window) in starts.iter_mut().zip(windows) {
             *start = pixels.address(window.pixel as usize, 0);
         }
-        let are_adjacent =
-            across.dilation == 1 && pixels.row_stride == (channels * pixels.size) as isize;
-        let is_whole =
-            are_adjacent && windows.iter().all(|each| self.overhangs(each.corner, 1) == [false; 2]);
+        // The first tap across, after this one, at which a window enters or leaves the image.
+        let next_edge = |tap: usize| {
+            let edges = windows
+                .iter()
+                .flat_map(|each| [0, across.len as isize].map(|edge| edge - each.corner[1]));
+            edges
+                .filter(|&edge| edge > tap as isize)
+                .fold(across.taps, |first, edge| first.min(edge as usize))
+        };
         for y in 0..down.taps {
             let (rows, mut taps) = (inside(0, y), 0..0);
             while taps.end < across.taps {
                 let own = rows & inside(1, taps.end);
-                taps = taps.end..if is_whole { across.taps } else { taps.end + 1 };
-                while are_adjacent && taps.end < across.taps && rows & inside(1, taps.end) == own {
-                    taps.end += 1;
-                }
+                taps = taps.end..match self.has_adjacent_taps() {
+                    true if is_inside => across.taps,
+                    true => next_edge(taps.end),
+                    false => taps.end + 1,
+                };
                 if own == 0 && self.skips_padding {
                     continue;
                 }
@@ -164,7 +187,7 @@ impl Images {
                         .filter(|_| own >> index & 1 == 1);
                 }
                 let depth = |tap: usize| (y * across.taps + tap) * channels;
-                // SAFETY: each segment has at least one tap of its own.
+                // SAFETY: each segment has a tap of its own, and adjacent ones are cut only at edges.
                 unsafe {
                     to.add(count)
                         .write(Segment { depth: depth(taps.start)..depth(taps.end), terms })
