@@ -1,9 +1,10 @@
-"""Puts the benchmarks' output in docs/performance.md, sums it up there and in README.md, and
-draws docs/speed.svg: `report.py OUTPUT`."""
+"""Puts the benchmarks' output in docs/benchmarks.md, sums it up in docs/performance.md and README.md,
+and draws docs/speed.svg: `report.py OUTPUT COMMIT`."""
 
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -21,7 +22,25 @@ TARGETS = {
     "Eigen": 1.5,
     "JAX": 1.2,
 }
-HEADLINE = ("Eigen + OpenMP", *TARGETS)
+# Each kind of work in the headline: its tables, and a pattern that its rows' labels match.
+KINDS = {
+    "element-wise statements, 3² to 4096²": (SUMMED[:3], ""),
+    "whole tasks, such as Adam and stencils": (SUMMED[3:], ""),
+    "layer norm and softmax": (("Fused rows",), ""),
+    "square matrix products": (("Products on Cpu",), ""),
+    "solvers and decompositions": (("Solvers on Cpu", "Decompositions"), ""),
+    "Fourier transforms": (("Transforms on Cpu",), ""),
+    "sorting and selection": (("Order on Cpu",), ""),
+    "small matrices on `Stack`": (
+        tuple(f"{work} on Stack, 16 at a time" for work in ("Statements", "Products", "Solvers")),
+        "",
+    ),
+    "GPT-2 and BERT": (("Whole models", "A BERT encoder"), "GPT-2|^32×128"),
+    "ResNet-18": (("Whole models",), "ResNet"),
+    "quantised Llamas, one token": (("Quantised Llamas",), "token"),
+    "quantised Llamas, a prompt": (("Quantised Llamas",), "prompt"),
+    "training a transformer and ResNet-18": (("Gradients",), "transformer|ResNet"),
+}
 
 
 def elements(label: str) -> int:
@@ -30,15 +49,15 @@ def elements(label: str) -> int:
 
 
 def ratios_by_peer(
-    output: str, least: int = 0, tables: tuple[str, ...] = SUMMED
+    output: str, tables: tuple[str, ...], counts: Callable[[str], object]
 ) -> dict[str, list[float]]:
-    """Each peer's ratios on at least so many elements, for the greatest mean first."""
+    """Each peer's ratios in the rows whose labels count, for the greatest mean first."""
     ratios = defaultdict(list)
     for section in output.split("\n### "):
         title, *lines = section.splitlines()
         if title in tables:
             head, _, *rows = [line[1:-1].split("|") for line in lines if line.startswith("|")]
-            for row in (row for row in rows if "**" not in row[0] and elements(row[0]) >= least):
+            for row in (row for row in rows if "**" not in row[0] and counts(row[0].strip())):
                 for peer, cell in zip(head[3:], row[3:], strict=True):
                     if peer.strip() != "copy" and cell.strip() != "–":
                         ratios[peer.strip()].append(float(cell))
@@ -56,11 +75,22 @@ def summary(ratios: dict[str, list[float]], large: dict[str, list[float]]) -> st
     return "\n".join(lines)
 
 
-def models(output: str) -> str:
-    """The rows of whole models, without their spread and their means."""
-    table = output.split("### Whole models")[1].split("\n### ")[0]
-    rows = [line.split("|") for line in table.splitlines() if line[:1] == "|" and "**" not in line]
-    return "\n".join("|".join(cells[:3] + cells[4:]) for cells in rows)
+def headline(output: str) -> str:
+    lines = ["| work | strongest peer | geometric mean | worst row |", "|---|---|--:|--:|"]
+    for work, (tables, pattern) in KINDS.items():
+        ratios = ratios_by_peer(output, tables, re.compile(pattern).search)
+        most = max(map(len, ratios.values()))
+        peer, row = [entry for entry in ratios.items() if 2 * len(entry[1]) >= most][-1]
+        lines.append(f"| {work} | {peer} | {geometric_mean(row):.2f} | {min(row):.2f} |")
+    return "\n".join(lines)
+
+
+def machine(output: str, commit: str) -> str:
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    processor = f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
+    return (
+        f"All figures are from one run of commit {commit}, on {processor}. {output.splitlines()[0]}"
+    )
 
 
 def draw(ratios: dict[str, list[float]]) -> None:
@@ -91,21 +121,13 @@ def replace(page: str, part: str, text: str) -> None:
 def main() -> None:
     output = Path(sys.argv[1]).read_text()
     # On small matrices a Python peer's time is mostly its interpreter's.
-    ratios, large = ratios_by_peer(output), ratios_by_peer(output, 100 * 100)
-    single = tuple(title for title in SUMMED if title != "Other element types")
-    parts = {
-        "all types, all sizes": ratios,
-        "all types, from 100² up": large,
-        "`f32`, all sizes": ratios_by_peer(output, 0, single),
-        "`f32`, from 100² up": ratios_by_peer(output, 100 * 100, single),
-    }
-    headline = [["", *HEADLINE], ["---", *["--:"] * len(HEADLINE)]]
-    for label, part in parts.items():
-        headline.append([label, *(f"{geometric_mean(part[peer]):.1f}×" for peer in HEADLINE)])
-    replace("README.md", "headline", "\n".join(f"| {' | '.join(line)} |" for line in headline))
-    replace("README.md", "models", models(output))
+    ratios = ratios_by_peer(output, SUMMED, bool)
+    large = ratios_by_peer(output, SUMMED, lambda label: elements(label) >= 100 * 100)
+    for page in ("README.md", "docs/performance.md"):
+        replace(page, "headline", headline(output))
     replace("docs/performance.md", "summary", summary(ratios, large))
-    replace("docs/performance.md", "tables", output)
+    replace("docs/performance.md", "machine", machine(output, sys.argv[2]))
+    replace("docs/benchmarks.md", "tables", output)
     draw(large)
 
 

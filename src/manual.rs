@@ -23,5 +23,6 @@ pages! {
     networks "docs/networks.md" if "nn" "grad" "half";
     numerics "docs/numerics.md";
     performance "docs/performance.md";
+    quantized "docs/quantized.md" if "gguf";
     testing "docs/testing.md";
 }

@@ -1,13 +1,13 @@
 //! Convolutions inside statements, and their packed filters.
 
-use super::{Elementwise, Expr, Reduce};
+use super::{Expr, product};
 use crate::device::Backend;
 use crate::element::Float;
 use crate::element::range::is_finite;
 use crate::error::{Result, refuse, refuse_lists};
 use crate::layout::{Conv, Sliding};
 use crate::matrix::{Factor, Filters};
-use crate::node::{Factors, Key, Node, SlidingFilters};
+use crate::node::{Factors, Key, Leaf, Node, SlidingFilters};
 use crate::shape::{Shape, check_sizes, padded};
 
 pub(super) type Four = (usize, usize, usize, usize);
@@ -25,8 +25,10 @@ pub(super) fn pack_filters<N: Node<Elem: Float>, D: Backend, S: Shape>(
     let ordered = expr.eval()?.reshape(shape)?.permute([2, 3, 1, 0])?.eval()?;
     let ordered = ordered.reshape((rows * cols * inputs, outputs))?;
     // Only `Cpu` leaves out the padding, and asking would make a GPU wait.
-    let is_finite = D::HOST && is_finite(ordered.norm_max()?);
-    Ok(Filters { packed: ordered.pack()?, shape, settings, is_finite })
+    let is_finite = D::HOST && ordered.to_vec()?.into_iter().all(is_finite);
+    // SAFETY: the matrix holds values, and outlives the leaf.
+    let leaf = unsafe { Leaf::<N::Elem>::new(ordered.layout()) };
+    Ok(Filters { packed: product::pack(Expr::new(leaf))?, shape, settings, is_finite })
 }
 
 /// The result's type captures the lifetime of `filters`, and so keeps them borrowed.

@@ -1,15 +1,15 @@
 //! Rounds a matrix to quantised blocks, on the host.
 
-use super::{Elementwise, Expr};
+use super::Expr;
 use crate::device::Backend;
-use crate::element::{Float, Quantization};
+use crate::element::{Float, Quantization, cast};
 use crate::error::{Error, ErrorKind, Result};
 use crate::matrix::quantized::{block_sizes, zero_bytes};
 use crate::matrix::{Quantized, View};
 use crate::node::{Node, for_each_source};
 use crate::shape::Shape;
 
-/// About how many weights are on the host as `f32` at a time.
+/// About how many weights are on the host at a time.
 const PIECE: usize = 1 << 16;
 
 pub(super) fn quantize<N: Node<Elem: Float>, D: Backend, S: Shape>(
@@ -44,9 +44,9 @@ fn of_view<T: Float, D: Backend>(
     let (mut blocks, step) = (zero_bytes(all)?, (PIECE / rows.max(1)).max(16));
     for (first, piece) in (0..).step_by(step).zip(blocks.chunks_mut((step * column).max(1))) {
         let columns = weights.view(.., first..first + piece.len() / column)?;
-        let floats = columns.t().cast::<f32>().eval()?.to_vec()?;
-        let mut each = floats.as_chunks().0.iter().zip(piece.chunks_mut(size));
-        if let Some(index) = each.position(|(floats, block)| !round(floats, block)) {
+        let floats = columns.t().to_vec()?;
+        let mut each = floats.as_chunks::<32>().0.iter().zip(piece.chunks_mut(size));
+        if let Some(index) = each.position(|(floats, block)| !round(&floats.map(cast), block)) {
             let (row, col) = (32 * index % rows, first + 32 * index / rows);
             let text = format_args!(
                 "rows {row}..{} of column {col} have a weight that is NaN, or too large for {quantization}",

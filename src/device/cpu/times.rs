@@ -72,6 +72,8 @@ struct Finder<M> {
     outcome: Option<Result<()>>,
 }
 
+type Multiply<M, F> = unsafe fn(&mut M, [Layout2d; 2], &F) -> Result<()>;
+
 impl<M: Multiplier> Visitor for Finder<M> {
     #[inline(always)]
     fn source(&mut self, _: &Layout) {}
@@ -82,7 +84,7 @@ impl<M: Multiplier> Visitor for Finder<M> {
             return;
         }
         // Only the one that the right factor's type asks for is compiled.
-        let multiply: unsafe fn(&mut M, [Layout2d; 2], &Factors<L, R, S>) -> Result<()> =
+        let multiply: Multiply<M, Factors<L, R, S>> =
             const { if R::SLIDES { convolve_factors } else { multiply_factors } };
         // SAFETY: only `multiply` makes a `Finder`, and the check of its pass found that each factor
         // can stand alone, and that their sizes agree.

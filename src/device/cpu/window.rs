@@ -29,10 +29,9 @@ pub(super) unsafe fn run<T: Number>(window: &Window) -> Result<()> {
             _ => None,
         }
     };
+    let copier: &dyn Fn(&Layout, &Layout) -> _ = &copy;
     // SAFETY: the window is valid, and holds the float `T`.
-    if let Some(outcome) =
-        for_floats.and_then(|run| unsafe { run(window, &copy as &dyn Fn(&Layout, &Layout) -> _) })
-    {
+    if let Some(outcome) = for_floats.and_then(|run| unsafe { run(window, copier) }) {
         return outcome;
     } else if window.as_product().is_some() {
         // SAFETY: this is the same window, and its layouts are dense.

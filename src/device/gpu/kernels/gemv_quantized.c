@@ -25,7 +25,7 @@ HOOK void add_block(f32* totals, const operands* o, idx rows, idx first, const q
     EACH_ROW totals[i] += sums[i];
 }
 
-KERNEL run(OPERAND_PARAMETERS, i64 all_rows, i64 all_cols, i64 all_depth) {
+KERNEL_WITH_REGISTERS(BLOCK_LEN > 32 ? 256 : 128) run(OPERAND_PARAMETERS, i64 all_rows, i64 all_cols, i64 all_depth) {
     LOCAL f32 partials[ROWS * PANEL][SHARERS + 1];
     operands o = OPERANDS;
     idx rows = (idx)all_rows, cols = (idx)all_cols, blocks = (idx)all_depth / BLOCK_LEN, side = (idx)GROUP_X * PANEL;

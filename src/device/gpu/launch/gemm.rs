@@ -6,6 +6,7 @@
 use std::format;
 use std::string::String;
 
+use super::geometry::{Side, Windows};
 use super::operands::{Operands, grid};
 use crate::device::call::Product;
 use crate::device::gpu::driver::{Driver, Grid};
@@ -26,30 +27,6 @@ const CPU_HEIGHT: usize = 32 * CPU_ROWS;
 const DEEP: usize = 4096;
 /// The work-items in a group of `gemv.c`.
 const GEMV_GROUP: usize = 128;
-
-/// Which factor is the windows of some images, if one is.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Side {
-    Neither,
-    /// The left operand is the pixels of the images, as for a [`Sliding`](crate::layout::Sliding).
-    Left,
-    /// The right operand is where dense images start, whose channels come first.
-    Right,
-}
-
-/// What makes a product a convolution.
-#[derive(Clone, Copy)]
-pub struct Windows<'a> {
-    pub side: Side,
-    /// The arguments of `kernels/window.c`.
-    pub axes: &'a [usize],
-    /// How far the indices count.
-    pub positions: usize,
-}
-
-impl Windows<'_> {
-    pub const NONE: Self = Self { side: Side::Neither, axes: &[], positions: 0 };
-}
 
 /// How the result is cut up.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -9,6 +9,7 @@ mod dequantize;
 mod fft;
 mod gather;
 mod gemm;
+mod geometry;
 mod library_gemm;
 mod lines;
 mod map;

@@ -2,7 +2,7 @@
 
 use super::gemm::{self, FEW_ROWS, generated};
 use super::operands::Operands;
-use super::{library_gemm, thin_gemm, window};
+use super::{geometry, library_gemm, thin_gemm};
 use crate::device::call::Product;
 use crate::device::gpu::print::Signature;
 use crate::device::gpu::runtime::Queue;
@@ -28,7 +28,7 @@ pub unsafe fn plain(
     sliding: Option<Sliding>,
 ) -> Result<()> {
     // SAFETY: the matrices are those of a product, and only a generated kernel gets windows.
-    window::with_left_factor([a, b], sliding, |a, windows| unsafe {
+    geometry::with_left_factor([a, b], sliding, |a, windows| unsafe {
         let product = &Product::untyped([c, a, b]);
         match sliding {
             Some(_) => gemm::scaled(queue, product, &Batch::ONE, windows),
@@ -60,7 +60,7 @@ pub unsafe fn try_with_epilogue(
         })
     };
     graph.extract_with(graph.sizes, (&graph.structure.outputs, graph.targets()), &sum, |epilogue| {
-        window::with_left_factor([a, b], how.0.sliding, |a, windows| {
+        geometry::with_left_factor([a, b], how.0.sliding, |a, windows| {
             Operands::with(&[], epilogue.structure.outputs.len(), |operands| {
                 for slice in epilogue.layouts.iter().map(Layout::as_rows).chain([Some(a), Some(b)])
                 {

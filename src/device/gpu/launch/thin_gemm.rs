@@ -3,7 +3,8 @@
 //! A product with a few columns is transposed, so that `gemv.c` takes it. A deep product is split
 //! along its depth (split-K): the parts are a batch of products, whose sums are then added up.
 
-use super::gemm::{self, FEW_ROWS, Windows};
+use super::gemm::{self, FEW_ROWS};
+use super::geometry::Windows;
 use super::map;
 use super::operands::GROUPS;
 use crate::device::call::Product;

@@ -3,7 +3,7 @@
 
 use std::string::String;
 
-use super::gemm::{Side, Windows};
+use super::geometry::{Side, Windows, axes, positions};
 use super::operands::{SMALL, grid, launch_dense};
 use super::thin_gemm::{self, Cuts};
 use super::{library_gemm, product, statement};
@@ -18,45 +18,10 @@ use crate::element::{Kind, ops};
 use crate::error::Result;
 use crate::ir::Graph;
 use crate::layout::Span;
-use crate::layout::{Axes, Batch, Layout, Layout2d, Loops, Sliding};
+use crate::layout::{Axes, Batch, Layout, Layout2d, Loops};
 
 /// About how many elements of the windows im2col stores at a time.
 const COLUMNS: usize = 8 << 20;
-
-/// The arguments of both axes, for the outputs of a slice from `first` on.
-fn axes(spans: [Span; 2], first: [usize; 2], outputs: &Layout2d) -> [usize; 14] {
-    let each = [(0, outputs.rows), (1, outputs.cols)].map(|(axis, count)| {
-        let Span { len, taps, stride, padding, dilation } = spans[axis];
-        [len, taps, stride, padding, dilation, first[axis], count]
-    });
-    each.as_flattened().try_into().expect("there are two of seven")
-}
-
-/// How far the indices of a kernel on those arrays count.
-fn positions(spans: [Span; 2], arrays: &[&Layout]) -> usize {
-    let padded = spans.map(|span| span.len + 2 * span.padding);
-    arrays.iter().map(|array| array.len()).chain(padded).max().unwrap_or(0)
-}
-
-/// Lends `work` the left factor of a product and its windows. For a convolution, that factor keeps the
-/// strides of the pixels, but gets the sizes of the windows' matrix.
-pub fn with_left_factor<R>(
-    [pixels, filters]: [Layout2d; 2],
-    sliding: Option<Sliding>,
-    work: impl FnOnce(Layout2d, Windows<'_>) -> R,
-) -> R {
-    let Some(sliding) = sliding else { return work(pixels, Windows::NONE) };
-    let spans @ [down, across] = sliding.spans();
-    let map = Layout2d { rows: down.outputs(), cols: across.outputs(), ..pixels };
-    let rows = pixels.rows / (down.len * across.len) * map.len();
-    let reach = pixels.row_stride.unsigned_abs().max(1).saturating_mul(pixels.rows);
-    let reach = reach.saturating_add(pixels.col_stride.unsigned_abs().saturating_mul(pixels.cols));
-    let (axes, positions) = (&axes(spans, [0; 2], &map), positions(spans, &[]).max(reach));
-    work(
-        Layout2d { rows, cols: filters.rows, ..pixels },
-        Windows { side: Side::Left, axes, positions },
-    )
-}
 
 /// Starts the source of a kernel on dense arrays of that type.
 fn start(queue: &Queue, kind: Kind, is_small: bool, adds_up: bool) -> Source<'_> {

@@ -6,10 +6,12 @@
 use core::marker::PhantomData;
 
 use super::super::vector::Vector;
-use super::GROUP;
 use super::words::Words;
 use crate::device::quantized::{WIDTH, words_and_halves};
 use crate::element::{Native, Quantization};
+
+/// The rows of a group.
+pub const GROUP: usize = 32;
 
 /// A block type, as a type.
 pub trait Format {

@@ -7,8 +7,7 @@ use core::ops::Range;
 
 use super::super::super::transpose::prefetch;
 use super::super::vector::Vector;
-use super::GROUP;
-use super::block::{Format, Group};
+use super::block::{Format, GROUP, Group};
 use super::words::Words;
 use crate::device::panels::PANEL;
 use crate::device::quantized::WIDTH;
@@ -102,7 +101,7 @@ impl<W: Words, F: Format> Loop for Multiply<W, F> {
                 // With two sums for each vector of columns, few additions wait for the one before.
                 let (mut sums, mut scalings) = ([[zero; 2]; 4], [[zero; 2]; 4]);
                 each_quad!(quad => {
-                    if quad % quads == 0 && !is_linear {
+                    if quad.is_multiple_of(quads) && !is_linear {
                         for part in 0..parts {
                             scalings[part] = group.scale_and_offset(part, quad);
                         }

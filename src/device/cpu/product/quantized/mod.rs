@@ -20,11 +20,10 @@ use crate::element::Quantization;
 use crate::layout::Layout2d;
 use crate::simd::{Compiled, Level, SimdLevel};
 use block::Format;
+pub(super) use block::GROUP;
 use loops::{Multiply, RowProduct, Widen, Widening};
 use words::Words;
 
-/// The rows that are decoded together.
-pub(super) const GROUP: usize = 32;
 /// The most rows for which decoding the factor again for each costs less than widening it.
 pub(super) const FEW_ROWS: usize = 3;
 
