@@ -105,7 +105,8 @@ fn round_q8_0(weights: &[f32; 32], block: &mut [u8]) -> bool {
 
 fn round_q4_0(weights: &[f32; 32], block: &mut [u8]) -> bool {
     let most = greatest(weights);
-    let extreme = weights.iter().find(|weight| weight.abs() == most).unwrap_or(&most);
+    let extreme =
+        weights.iter().find(|weight| weight.abs() == most).filter(|_| most > 0.0).unwrap_or(&most);
     let Some(factor) = store_scale(extreme / -8.0, block) else { return false };
     let nibble = |weight: f32| ((weight * factor + 8.5) as u8).min(15);
     for (place, byte) in block[2..18].iter_mut().enumerate() {

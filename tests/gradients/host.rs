@@ -285,3 +285,15 @@ fn a_transform_refuses_to_cut_a_gradient() -> Result<()> {
     assert_eq!(tape.paused(|| x.rowwise().fft())?.to_vec()?, wanted);
     Ok(())
 }
+
+#[test]
+fn an_infinite_weight_reaches_only_the_pixels_that_it_meets() -> fusemat::Result<()> {
+    let tape = Tape::new(&Cpu::new());
+    let x = Matrix::<f32, _, _>::ones(&tape, (1, 1, 3, 3))?;
+    let w = Matrix::from_slice(&tape, (1, 1, 2, 2), &[f32::INFINITY, 1.0, 1.0, 1.0])?;
+    tape.watch(&x)?;
+    let gradients = tape.backward(&x.conv2d(&w, Conv::new())?.along([0, 1, 2, 3]).sum()?)?;
+    let far = f32::INFINITY;
+    assert_eq!(gradients.of(&x)?.to_vec()?, [far, far, 1.0, far, far, 2.0, 1.0, 2.0, 1.0]);
+    Ok(())
+}

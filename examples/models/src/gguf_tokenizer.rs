@@ -39,6 +39,9 @@ pub fn tokenizer(metadata: &Metadata) -> Result<Tokenizer> {
     let flag = |key, default| value(metadata, key).and_then(GgufValue::as_bool).unwrap_or(default);
     let tokens = list(metadata, "tokens", GgufValue::as_str)?;
     let ids: HashMap<&str, usize> = tokens.iter().copied().zip(0..).collect();
+    if let Some(id) = tokens.iter().position(|token| token.len() > 1024) {
+        Err(format!("token {id} has more than 1,024 bytes"))?;
+    }
 
     let bytes = |use_regex: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": use_regex});
     let (mut all, starts) = match (text("model"), text("pre")) {
@@ -51,6 +54,10 @@ pub fn tokenizer(metadata: &Metadata) -> Result<Tokenizer> {
                 false => json!({"type": "Digits", "individual_digits": true}),
             };
             let merges = list(metadata, "merges", |merge| merge.as_str()?.split_once(' '))?;
+            if let Some((a, b)) = merges.iter().find(|(a, b)| !ids.contains_key(&*[*a, b].concat()))
+            {
+                Err(format!("the merge of {a:?} and {b:?} gives no token"))?;
+            }
             let all = json!({
                 "model": {"merges": merges, "ignore_merges": is_llama},
                 "pre_tokenizer": {"type": "Sequence", "pretokenizers": [first, bytes(!is_llama)]},

@@ -123,10 +123,10 @@ fn quantised_models_predict_nearly_as_well() -> Result<()> {
     for (name, found, most) in [
         ("BF16.gguf", from_file("BF16")?, 0.0001),
         ("q8_0", from_hub(Weights::Quantized(Quantization::Q8_0))?, 0.02),
-        ("q4_0", from_hub(Weights::Quantized(Quantization::Q4_0))?, 1.0),
+        ("q4_0", from_hub(Weights::Quantized(Quantization::Q4_0))?, 0.25),
         ("Q8_0.gguf", from_file("Q8_0")?, 0.02),
-        ("Q4_0.gguf", from_file("Q4_0")?, 0.6),
-        ("Q4_K_M.gguf", from_file("Q4_K_M")?, 0.2),
+        ("Q4_0.gguf", from_file("Q4_0")?, 0.15),
+        ("Q4_K_M.gguf", from_file("Q4_K_M")?, 0.05),
     ] {
         println!("{name}: a perplexity of {found:.2}, beside {whole:.2} in bf16");
         assert!((found / whole - 1.0).abs() < most, "{name}");

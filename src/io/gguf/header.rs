@@ -17,8 +17,10 @@ use super::super::file::io_error;
 use super::GgufValue;
 use crate::error::{Error, Result};
 
-/// The most bytes of a header. That of a model with 260,000 tokens has about 15 million.
+/// The most bytes of a header. This is the limit of safetensors too.
 const MAX_HEADER: u64 = 100_000_000;
+/// The most values in its metadata, with the elements of arrays. Each takes 32 bytes in memory.
+const MAX_VALUES: usize = 8_000_000;
 
 #[derive(Debug)]
 pub(super) struct Tensor {
@@ -104,19 +106,26 @@ fn read_lists(
             "its header claims {claim}, but it is cut after {all} bytes"
         ));
     }
-    let mut metadata = BTreeMap::new();
+    let (mut metadata, mut values) = (BTreeMap::new(), 0);
     for _ in 0..keys {
         let key = MetadataValue::read_from(reader, GGUFValueType::String).map_err(damaged)?;
         let key = String::from(key.as_str().expect("it was read as a text"));
         let of_type =
             GGUFValueType::from_u32(u32::from_le_bytes(bytes(reader)?)).map_err(damaged)?;
-        let value = GgufValue::of(MetadataValue::read_from(reader, of_type).map_err(damaged)?);
-        if metadata.insert(key.clone(), value).is_some() {
+        let value = MetadataValue::read_from(reader, of_type).map_err(damaged)?;
+        values += count(&value);
+        if values > MAX_VALUES {
+            return Err(error!(InvalidFile, "its metadata has more than {MAX_VALUES} values"));
+        } else if metadata.insert(key.clone(), GgufValue::of(value)).is_some() {
             return Err(error!(InvalidFile, "it has the key {key:?} twice"));
         }
     }
     let described = (0..tensors).map(|_| TensorInfo::read_from(reader).map_err(damaged));
     Ok((metadata, described.collect::<Result<_>>()?))
+}
+
+fn count(value: &MetadataValue) -> usize {
+    1 + if let MetadataValue::Array(all) = value { all.values.iter().map(count).sum() } else { 0 }
 }
 
 /// Finds a tensor in a file of `all` bytes, whose first tensor starts at `first`.

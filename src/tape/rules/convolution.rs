@@ -8,7 +8,7 @@ use super::product::{multiply, transposed};
 use super::{COLS, ROWS};
 use crate::device::call::{Call, Combine, Window, WindowGradient, WindowStep};
 use crate::error::Result;
-use crate::ir::Value;
+use crate::ir::{Value, by_float};
 use crate::layout::{Axes, Layout, Span};
 use crate::tape::backward::{Backward, Flow};
 use crate::tape::memory::{Array, Engine};
@@ -68,10 +68,12 @@ pub(super) fn vjp(
 }
 
 /// The gradient of the images, as that of the maps convolved with the flipped filters. It is `None` if
-/// the padding is wider than a window, or if flipping the filters would cost more than col2im.
+/// the padding is wider than a window, if flipping the filters would cost more than col2im, or if a weight
+/// is not finite, and so would turn the zeros around the maps into NaN.
 ///
 /// # Safety
-/// The window has one group and strides of 1. The layouts hold values of `f32` or `f64`, in its sizes.
+/// The engine is a host, and the window has one group and strides of 1. The layouts hold values of `f32` or
+/// `f64` in its sizes, and the last one is dense.
 unsafe fn of_images(
     engine: &dyn Engine,
     window: &Window,
@@ -86,6 +88,14 @@ unsafe fn of_images(
     let ([Some(down), Some(across)], true) = (spans, maps.len() / outputs >= 4 * outputs) else {
         return Ok(None);
     };
+    let is_finite = by_float!(filters.slice.kind, F => {
+        // SAFETY: the filters are dense host memory that holds values of `F`.
+        let weights = unsafe { core::slice::from_raw_parts(filters.slice.element::<F>(0, 0), filters.len()) };
+        weights.iter().fold(true, |all, weight| all & weight.is_finite())
+    });
+    if !is_finite {
+        return Ok(None);
+    }
     let sums = engine.array(maps.slice.kind, window.images.sizes())?;
     let combine = Combine::Filters(filters.reordered(SWAPPED).flipped(ROWS).flipped(COLS));
     let work =

@@ -59,8 +59,7 @@ impl<V: Vector, const R: usize, const P: usize> Loop for Windows<V, R, P> {
             // SAFETY: each segment has terms for these windows, the filters have this tile's panels,
             // and its sums are ours alone.
             unsafe {
-                // From +0, a sum has the same bits whether or not it meets the padding.
-                let mut sums = [[V::splat(Repr::NIL); 8]; R];
+                let mut sums = [[V::negative_zero(); 8]; R];
                 for Segment { depth, terms } in &*strip.segments {
                     let first = depth.start.max(strip.depth.start);
                     let len = depth.end.min(strip.depth.end) - first;
@@ -97,10 +96,10 @@ impl<V: Vector, const R: usize, const P: usize> Loop for Windows<V, R, P> {
                 for row in 0..R {
                     for part in 0..width {
                         let to = strip.sums[row].add(tile * P * PANEL).cast::<V>().add(part);
-                        to.write(match strip.depth.start {
-                            0 => sums[row][part],
-                            _ => one.mul_add(sums[row][part], to.read()),
-                        });
+                        // Adding +0 gives a zero one sign, whether or not its sum has met the padding.
+                        let old =
+                            if strip.depth.start == 0 { V::splat(Repr::NIL) } else { to.read() };
+                        to.write(one.mul_add(sums[row][part], old));
                     }
                 }
             }
