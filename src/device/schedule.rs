@@ -8,7 +8,7 @@
 
 use crate::element::Kind;
 use crate::error::Result;
-use crate::ir::{Graph, Id, Multiplication, Operation, Unkeyed, Value};
+use crate::ir::{Graph, Id, Multiplication, Operation, Value};
 use crate::layout::{Axes, Layout, Layout2d};
 use crate::shape::{Sizes, check_sizes};
 
@@ -135,9 +135,7 @@ fn loaded_rows(graph: &Graph, id: Id) -> Option<Layout2d> {
 
 /// Runs a graph whose last product has that id.
 unsafe fn run_product(device: &dyn Kernels, graph: &mut Graph, id: Id) -> Result<()> {
-    let Operation::Product(factors, Unkeyed(how)) = graph[id].operation else {
-        unreachable!("the caller has found one")
-    };
+    let (factors, how) = graph.as_product(id).expect("the caller has found one");
     // SAFETY: the factors have the sizes and types of the product, and each temporary is filled
     // before it is read.
     unsafe {

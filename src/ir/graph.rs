@@ -39,8 +39,8 @@ pub enum Operation {
     /// The reduction of some terms along axes, repeated along those axes.
     Reduce(Reduce, Axes, Id),
     /// The matrix product of two values. The right one has two axes and the graph's columns. The left one has
-    /// the graph's rows, unless the product is a convolution.
-    Product([Id; 2], Unkeyed<Multiplication>),
+    /// the graph's rows, unless the product is a convolution. The number is that of its [`Multiplication`].
+    Product([Id; 2], Unkeyed<usize>),
 }
 
 impl Operation {
@@ -207,6 +207,8 @@ pub struct Graph {
     pub sizes: Sizes,
     pub layouts: Vec<Layout>,
     pub scalars: Vec<Value>,
+    /// What the products have beside their factors. In an instruction, that would make every one larger.
+    multiplications: Vec<Multiplication>,
     /// Instructions by the names that a tree has for them.
     names: Vec<(Name, Id)>,
     /// While another graph is being copied, the copy of each of its instructions.
@@ -250,6 +252,7 @@ impl Graph {
             structure: Structure { instructions, operands, scalars: kinds, outputs },
             layouts,
             scalars,
+            multiplications,
             names,
             copies,
             ..
@@ -260,6 +263,7 @@ impl Graph {
         outputs.clear();
         layouts.clear();
         scalars.clear();
+        multiplications.clear();
         names.clear();
         copies.clear();
         layouts.extend_from_slice(targets);
@@ -304,6 +308,17 @@ impl Graph {
         self.scalars.push(value);
         self.structure.scalars.push(kind);
         self.push(Operation::Scalar(self.scalars.len() - 1), kind)
+    }
+
+    pub fn product(&mut self, factors: [Id; 2], how: Multiplication, kind: Kind) -> Id {
+        self.multiplications.push(how);
+        self.push(Operation::Product(factors, Unkeyed(self.multiplications.len() - 1)), kind)
+    }
+
+    /// The factors of an instruction and the rest of it, if it is a product.
+    pub fn as_product(&self, id: Id) -> Option<([Id; 2], Multiplication)> {
+        let Operation::Product(factors, number) = self[id].operation else { return None };
+        Some((factors, self.multiplications[number.0]))
     }
 
     /// The instruction that was given that name last.
@@ -379,7 +394,10 @@ impl Graph {
                 Operation::Reduce(reduce, axes, terms) => {
                     Operation::Reduce(reduce, axes, copy(terms))
                 }
-                Operation::Product(factors, how) => Operation::Product(factors.map(copy), how),
+                Operation::Product(factors, number) => {
+                    let factors = factors.map(copy);
+                    return self.product(factors, other.multiplications[number.0], kind);
+                }
                 Operation::Constant(_) | Operation::Parameter(_) => operation,
             };
             self.push(operation, kind)

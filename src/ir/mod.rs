@@ -18,7 +18,7 @@ pub mod vjp;
 pub use builder::Builder;
 #[cfg(feature = "grad")]
 pub use graph::ReduceRoutine;
-pub use graph::{Form, Graph, Id, Multiplication, Name, Operation, ProductRoutine, Unkeyed};
+pub use graph::{Form, Graph, Id, Multiplication, Name, Operation, ProductRoutine};
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 pub use graph::{Function, Method, Reduce, Step, Structure};
 #[cfg(feature = "grad")]

@@ -52,7 +52,7 @@ impl Span {
 /// for each window. The right factor has a row for each tap down, tap across and channel, in that order.
 #[derive(Clone, Copy, Debug)]
 pub struct Sliding {
-    /// The fields of both spans. They are narrow, because each instruction of a graph has space for them.
+    /// The fields of both spans. They are narrow, because expressions are copied often.
     spans: [[u32; 5]; 2],
     /// Whether the filters are known to be finite, so that their products with the padding are zeros.
     pub is_finite: bool,

@@ -81,10 +81,7 @@ impl<L: Numbers, R: Numbers, S: Shape> Node for Multiplied<L, R, S> {
                     }
                 };
                 let how = crate::ir::Multiplication { inner: *inner, sliding, routine: routine() };
-                graph.push(
-                    crate::ir::Operation::Product(factors, crate::ir::Unkeyed(how)),
-                    L::Elem::KIND,
-                )
+                graph.product(factors, how, L::Elem::KIND)
             },
         )
     });

@@ -87,10 +87,10 @@ impl<'a> Intermediates<'a> {
             return Ok(known.1);
         }
         let kind = self.graph[id].kind;
-        let (rule, written) = if let Operation::Product(factors, how) = self.graph[id].operation {
-            let factor_sizes = how.0.factor_sizes(sizes);
+        let (rule, written) = if let Some((factors, how)) = self.graph.as_product(id) {
+            let factor_sizes = how.factor_sizes(sizes);
             (
-                self.product_rule(session, factors, factor_sizes, how.0.sliding)?,
+                self.product_rule(session, factors, factor_sizes, how.sliding)?,
                 as_matrix(kind, sizes),
             )
         } else {
@@ -166,17 +166,17 @@ impl<'a> Intermediates<'a> {
 
     /// Keeps the present elements of a value, whose sizes are `sizes`.
     pub fn keep(&mut self, session: &mut Session<'_>, id: Id, sizes: Sizes) -> Result<Kept> {
-        let (kind, operation) = (self.graph[id].kind, self.graph[id].operation);
-        let Operation::Product([left, right], how) = operation else {
+        let kind = self.graph[id].kind;
+        let Some(([left, right], how)) = self.graph.as_product(id) else {
             return match self.loaded(id) {
                 Some(part) => session.keep(&part),
                 None => self.defer(session, id, sizes, dense(kind, sizes)),
             };
         };
-        if how.0.inner == 0 {
+        if how.inner == 0 {
             return Ok(deferred(move |engine| engine.full(kind, sizes, Default::default())));
         }
-        let [left_sizes, right_sizes] = how.0.factor_sizes(sizes);
+        let [left_sizes, right_sizes] = how.factor_sizes(sizes);
         let left = self.keep_factor(session, left, left_sizes)?;
         let right = self.keep_factor(session, right, right_sizes)?;
         Ok(deferred(move |engine| {
@@ -185,7 +185,7 @@ impl<'a> Intermediates<'a> {
             let target = Layout::contiguous(c.layout.slice, as_matrix(kind, sizes).sizes());
             Graph::with(target.sizes(), &[target], |graph| {
                 let factors = [graph.load(&a.layout), graph.load(&b.layout)];
-                let product = graph.push(Operation::Product(factors, how), kind);
+                let product = graph.product(factors, how, kind);
                 graph.structure.outputs.push(product);
                 // SAFETY: these are the factors that the statement had, and the product's memory is
                 // new.

@@ -45,8 +45,8 @@ pub unsafe fn try_with_epilogue(
     product: Id,
     [a, b]: [Layout2d; 2],
 ) -> Result<bool> {
-    let Operation::Product(_, how) = graph[product].operation else { unreachable!("it is one") };
-    if how.0.sliding.is_none()
+    let (_, how) = graph.as_product(product).expect("it is one");
+    if how.sliding.is_none()
         && (thin_gemm::suits(queue, a, b)
         // SAFETY: the factors lie in live buffers, and are not empty.
         || a.rows > FEW_ROWS && unsafe { library_gemm::takes(queue, a, b)? })
@@ -60,7 +60,7 @@ pub unsafe fn try_with_epilogue(
         })
     };
     graph.extract_with(graph.sizes, (&graph.structure.outputs, graph.targets()), &sum, |epilogue| {
-        geometry::with_left_factor([a, b], how.0.sliding, |a, windows| {
+        geometry::with_left_factor([a, b], how.sliding, |a, windows| {
             Operands::with(&[], epilogue.structure.outputs.len(), |operands| {
                 for slice in epilogue.layouts.iter().map(Layout::as_rows).chain([Some(a), Some(b)])
                 {
