@@ -88,9 +88,7 @@ def headline(output: str) -> str:
 def machine(output: str, commit: str) -> str:
     facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     processor = f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
-    return (
-        f"All figures are from one run of commit {commit}, on {processor}. {output.splitlines()[0]}"
-    )
+    return f"All figures are of commit {commit}, on {processor}. {output.splitlines()[0]}"
 
 
 def draw(ratios: dict[str, list[float]]) -> None:
