@@ -17,8 +17,8 @@ pub mod vjp;
 #[cfg(feature = "grad")]
 pub use builder::Builder;
 #[cfg(feature = "grad")]
-pub use graph::ReduceRoutine;
-pub use graph::{Form, Graph, Id, Multiplication, Name, Operation, ProductRoutine};
+pub use graph::{ProductRoutine, ReduceRoutine};
+pub use graph::{Form, Graph, Id, Multiplication, Name, Operation};
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 pub use graph::{Function, Method, Reduce, Step, Structure};
 #[cfg(feature = "grad")]

@@ -30,7 +30,7 @@ pub unsafe fn reduce_routine<F: Reduction>(graph: &Graph) -> Result<()> {
     })
 }
 
-/// The [`ProductRoutine`](crate::ir::ProductRoutine) of two types.
+/// The [`Multiplication::routine`] of two types.
 ///
 /// # Safety
 /// `[c, a, b]` make a valid product of `T` and `U` on `Cpu`.

@@ -6,7 +6,7 @@ use crate::element::f16_bits::widen_f16;
 /// As many words as a vector of `f32` has lanes. Any bits are valid.
 ///
 /// Each method needs a machine that has the level of that vector.
-pub trait Words: Copy {
+pub(super) trait Words: Copy {
     type Floats: Vector<Lane = f32>;
 
     unsafe fn splat(word: u32) -> Self;
