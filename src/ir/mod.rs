@@ -16,11 +16,11 @@ pub mod vjp;
 
 #[cfg(feature = "grad")]
 pub use builder::Builder;
-#[cfg(feature = "grad")]
-pub use graph::{ProductRoutine, ReduceRoutine};
 pub use graph::{Form, Graph, Id, Multiplication, Name, Operation};
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 pub use graph::{Function, Method, Reduce, Step, Structure};
+#[cfg(feature = "grad")]
+pub use graph::{ProductRoutine, ReduceRoutine};
 #[cfg(feature = "grad")]
 pub use loops::Runs;
 pub use lowering::Lowering;
