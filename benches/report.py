@@ -125,7 +125,9 @@ def main() -> None:
         replace(page, "headline", headline(output))
     replace("docs/performance.md", "summary", summary(ratios, large))
     replace("docs/performance.md", "machine", machine(output, sys.argv[2]))
-    replace("docs/benchmarks.md", "tables", output)
+    # Each OpenCL runtime has a process of its own, and each process prints this line first.
+    banner = output.splitlines()[0]
+    replace("docs/benchmarks.md", "tables", output.replace(f"{banner}\n", ""))
     draw(large)
 
 

@@ -26,8 +26,14 @@ PARAMETERS = "float *y, float *a, float *b, float *c, unsigned char *q, unsigned
 
 
 @functools.cache
+def context() -> cl.Context:
+    """It is kept here, since on Intel's runtime a queue does not keep its context valid."""
+    return cl.Context(cl.get_platforms()[0].get_devices()[:1])
+
+
+@functools.cache
 def queue() -> cl.CommandQueue:
-    return cl.CommandQueue(cl.Context(cl.get_platforms()[0].get_devices()[:1]))
+    return cl.CommandQueue(context())
 
 
 def finish() -> list[float]:
@@ -40,7 +46,7 @@ def idioms(index: int, n: int) -> list[Idiom]:
         return []
     kinds = [("f32", 0), ("f32", 0), ("f32", 1), ("f32", 2), ("u8", 1), ("u8", 1)]
     arrays = [pyopencl.array.to_device(queue(), operand(*kind, n, n)) for kind in kinds]
-    kernel = ElementwiseKernel(queue().context, PARAMETERS, body)
+    kernel = ElementwiseKernel(context(), PARAMETERS, body)
     return [Idiom("PyOpenCL", lambda: kernel(*arrays, np.float32(-1)), finish)]
 
 
@@ -48,7 +54,7 @@ def running_sums(count: int) -> list[Idiom]:
     terms = pyopencl.array.to_device(queue(), operand("f32", 0, 1, count).ravel())
     sums = pyopencl.array.empty_like(terms)
     kernel = GenericScanKernel(
-        queue().context,
+        context(),
         np.float32,
         arguments="__global const float *terms, __global float *sums",
         input_expr="terms[i]",
