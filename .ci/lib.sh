@@ -186,10 +186,16 @@ for setting in opt-level=3 debug-assertions=false overflow-checks=false codegen-
     OPTIMISED+=(--config "profile.dev.package.fusemat.$setting")
 done
 ON_NEON=("${OPTIMISED[@]}" --target aarch64-unknown-linux-gnu --features half,complex)
-# Helper threads keep their stacks to the end, so only definite leaks count.
-UNDER_VALGRIND=(env 'CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=valgrind --quiet --error-exitcode=1
-    --suppressions=.ci/valgrind.supp --fair-sched=yes
-    --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite')
+
+# Runs a command of Cargo's with its tests under Memcheck. Debian's Valgrind cannot decode a form of
+# `vmovq` that optimised loops have. Helper threads keep their stacks to the end, so only definite leaks count.
+under_valgrind() (
+    [ -d "$TOOLS/valgrind" ] || micromamba create -y -q -p "$TOOLS/valgrind" -c conda-forge --no-deps valgrind=3.27
+    export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="$TOOLS/valgrind/bin/valgrind --quiet --error-exitcode=1
+        --suppressions=.ci/valgrind.supp --fair-sched=yes
+        --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite"
+    "$@"
+)
 
 lint_features() {
     for features in "$@"; do

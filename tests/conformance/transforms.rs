@@ -1,6 +1,7 @@
 //! Fourier transforms, against the sums that define them.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 
 use fastrand::Rng;
 use fusemat::prelude::*;
@@ -25,15 +26,21 @@ fn noise(count: usize) -> Vec<C> {
     (0..count).map(|_| C::new(part(), part())).collect()
 }
 
-/// Those terms of one line. Long sums are taken in runs, to keep their own error small.
+/// A long sum is taken in halves, so that its own error stays below a transform's.
+fn sum(places: Range<usize>, term: &impl Fn(usize) -> C) -> C {
+    if places.len() <= 32 {
+        return places.map(term).sum();
+    }
+    let middle = places.start.midpoint(places.end);
+    sum(places.start..middle, term) + sum(middle..places.end, term)
+}
+
+/// Those terms of one line.
 fn plain(line: &[C], sign: f64, terms: impl Iterator<Item = usize>) -> Vec<C> {
     let n = line.len();
     let roots: Vec<C> = (0..n).map(|k| C::cis(sign * TAU * k as f64 / n as f64)).collect();
-    let run = |k: usize, first: usize| {
-        (first..n.min(first + 256)).map(|j| line[j] * roots[j * k % n]).sum::<C>()
-    };
     let scale = if sign > 0.0 { n as f64 } else { 1.0 };
-    terms.map(|k| (0..n).step_by(256).map(|first| run(k, first)).sum::<C>() / scale).collect()
+    terms.map(|k| sum(0..n, &|j| line[j] * roots[j * k % n]) / scale).collect()
 }
 
 fn values<D: Backend, S: Shape>(
