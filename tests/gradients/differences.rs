@@ -59,6 +59,14 @@ pub fn functions<D: Backend>(tape: &Tape<D>) -> Result<()> {
     Ok(())
 }
 
+/// The derivatives that are functions of their own, in one statement, so that each sample has them.
+pub fn activations<D: Backend>(tape: &Tape<D>) -> Result<()> {
+    cases!(tape, 1, [((3, 7), 0.2..3.0), any(3, 7)], |[p, x]|
+        (x.sigmoid() + x.silu() + x.tanh() + x.erf() + x.gelu() + p.powf(&*x)).eval();
+    );
+    Ok(())
+}
+
 pub fn statements<D: Backend>(tape: &Tape<D>) -> Result<()> {
     cases!(tape, 6, [any(5, 6), any(5, 6), any(1, 6), any(5, 1)], |[x, y, row, col]|
         {

@@ -26,7 +26,7 @@ macro_rules! on {
                 rules::copies_between_devices, rules::empty_losses, halves::mixed_types, halves::sums_are_rounded_once,
                 accuracy::functions_of_floats, accuracy::reductions_near_their_limits, accuracy::saturated_softmax,
                 accuracy::saturated_cross_entropy, attention::attention, quantized::quantized,
-                differences::functions, differences::statements,
+                differences::functions, differences::activations, differences::statements,
                 differences::reductions, differences::views_and_copies, differences::order, differences::products, differences::windows,
                 routines::indices, routines::routines, running_products::cumprod, solvers::solvers);
         }

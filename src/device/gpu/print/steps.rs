@@ -22,6 +22,9 @@ pub fn body(spec: &Spec, kind: Kind, lanes: usize) -> String {
         ($($(#[$_doc:meta])* $_form:ident $_name:ident: $_bound:ident => $_trait:ident $op:ident $(, $_key:ident $($_value:literal)? $($_names:ident)*)* { $($_body:tt)* })*) => {
             among!($($op)* Abs Arg Div Powi)
         };
+        ($($(#[$_doc:meta])* Op $op:ident $_name:literal, cost $_cost:literal { $($_body:tt)* })*) => {
+            among!($($op)*)
+        };
         ($($op:ident)*) => {
             [$((ops::$op::SPEC.name, [run::<ops::$op, f32>, run::<ops::$op, f64>])),*]
         };
@@ -29,9 +32,7 @@ pub fn body(spec: &Spec, kind: Kind, lanes: usize) -> String {
     type Run = fn(Kind) -> String;
     let all: &[(&str, [Run; 2])] = &ops::for_each_function!(among);
     #[cfg(feature = "grad")]
-    let all =
-        &[all, &among!(SigmoidDerivative TanhDerivative ErfDerivative GeluDerivative LowerPower)]
-            .concat();
+    let all = &[all, &ops::for_each_derivative!(among)].concat();
     let (_, runs) = all.iter().find(|row| row.0 == spec.name).expect("all with steps are listed");
     PAGE.set(Page { text: "\n".into(), values: Vec::new(), lanes });
     let result = runs[usize::from(kind.part() == Kind::F64)](kind);
