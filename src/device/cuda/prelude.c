@@ -17,6 +17,7 @@ typedef float f32;
 #define BARRIER __syncthreads()
 #define BARRIERS_MAY_BRANCH 1
 #define GLOBAL_BARRIER __syncthreads()
+#define ONCE(type, place) (place)
 #define ATOMIC_ADD(address, value) atomicAdd(address, (u32)(value))
 #define SHUFFLE(value, lane) __shfl_sync(0xffffffffu, value, lane)
 #define SHUFFLE_DOWN(value, distance) __shfl_down_sync(0xffffffffu, value, distance)

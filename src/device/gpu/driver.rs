@@ -63,6 +63,8 @@ pub struct Dialect {
     /// - `BARRIER` waits for the work-group and its local memory, and `GLOBAL_BARRIER` for its
     ///   global memory too.
     /// - `BARRIERS_MAY_BRANCH` is 1 if a barrier may be inside a branch that the whole work-group takes.
+    /// - `ONCE(type, place)` is a place in local memory, for a value that is kept past a barrier while
+    ///   the place is reused.
     /// - `ATOMIC_ADD` adds to a `u32` in either memory, and returns the old value.
     /// - `GROUP_`, `ITEM_` and `SIZE_` with `X` or `Y` are the work-group, the work-item in it, and
     ///   its size.

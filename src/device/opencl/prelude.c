@@ -27,6 +27,8 @@ typedef float f32;
 // PoCL copies all the code after each barrier that is inside a branch, and then takes minutes to compile.
 #define BARRIERS_MAY_BRANCH 0
 #define GLOBAL_BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+// PoCL 7 repeats a plain load after a barrier, even if the memory has changed.
+#define ONCE(type, place) (*(volatile __local type*)&(place))
 #define ATOMIC_ADD(address, value) atomic_add(address, (u32)(value))
 
 #define GROUP_X ((i64)get_group_id(0))

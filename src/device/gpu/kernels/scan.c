@@ -56,7 +56,7 @@ KERNEL run(OPERAND_PARAMETERS, i64 lines, i64 len, i64 width, i64 spans, i64 per
         EACH_STAGED terms[done + n] = done + k < counts[owner] ? p1[sources[owner] + (done + k) * o.col_stride1] : NO_TERM;
         EACH_STAGED staged[owner][k] = terms[done + n];
         BARRIER;
-        UNROLL for (i32 k = 0; k < PIECE; k++) terms[done + k] = staged[ITEM_X][k];
+        UNROLL for (i32 k = 0; k < PIECE; k++) terms[done + k] = ONCE(ELEMENT, staged[ITEM_X][k]);
     }
 #else
     EACH_TERM terms[k] = k < count ? AT(o, 1, row, first + k) : NO_TERM;

@@ -7,9 +7,6 @@
 //
 // With HAS_PLACES it also moves each element's column, which is in `origins` unless the element is still there.
 
-// PoCL 7 repeats a plain load after a barrier, even if the memory has changed.
-#define ONCE(number) (*(volatile IN_LOCAL u16*)&(number))
-
 #define DIGITS 256
 #define TILE (GROUP * EACH)
 #define KEY(bits) (rank(bits) ^ (key)flip)
@@ -40,13 +37,13 @@ HOOK void sort_by_nibble(IN_LOCAL tile* t, i32 count, i32 shift, i64 flip) {
     i32 numbers[EACH], counters[EACH], earlier[EACH];
     UNROLL for (i32 digit = 0; digit < 16; digit++) t->counts[digit * GROUP + ITEM_X] = 0;
     EACH_OWN {
-        numbers[n] = ONCE(t->order[at]);
+        numbers[n] = ONCE(u16, t->order[at]);
         counters[n] = (at < count ? DIGIT(t->elements[numbers[n]]) & 15 : 15) * GROUP + ITEM_X;
-        earlier[n] = ONCE(t->counts[counters[n]])++;
+        earlier[n] = ONCE(u16, t->counts[counters[n]])++;
     }
     BARRIER;
     u32 own[16], sum = 0, total;
-    UNROLL for (i32 k = 0; k < 16; k++) sum += own[k] = ONCE(t->counts[16 * ITEM_X + k]);
+    UNROLL for (i32 k = 0; k < 16; k++) sum += own[k] = ONCE(u16, t->counts[16 * ITEM_X + k]);
     sum = sum_before(sum, &total, &t->for_scan);
     UNROLL for (i32 k = 0; k < 16; k++) {
         t->counts[16 * ITEM_X + k] = (u16)sum;
