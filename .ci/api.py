@@ -85,12 +85,14 @@ def current(folder: Path) -> set[str]:
 def unsearchable(lines: set[str]) -> set[str]:
     source = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.rs"))
     source = re.sub("//.*", "", source)
+    # A search for each of a thousand names would take half a minute.
+    written = set(re.findall(r"\b(?=((?:pub |const |unsafe )*fn \w+))", source))
     missing = set()
     for line in lines:
         if function := re.search(r": ((?:pub |const |unsafe )*fn (\w+))", line):
             rows = (row for table, row in TABLES.items() if re.search(table, line))
-            spellings = [rf"\b{function[1]}\b", *(row.format(name=function[2]) for row in rows)]
-            if not any(re.search(spelling, source) for spelling in spellings):
+            spellings = (row.format(name=function[2]) for row in rows)
+            if function[1] not in written and not any(re.search(row, source) for row in spellings):
                 missing.add(function[1])
     return missing
 
