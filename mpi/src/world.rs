@@ -72,14 +72,16 @@ pub fn run<R, E: Display>(work: impl FnOnce(&World) -> Result<R, E>) -> R {
     let world = World { all: universe.world(), spare: Spare::default(), thread: PhantomData };
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let result = work(&world).map_err(|error| error.to_string())?;
-        world.agree("the end of its work", Ok(())).map_err(|error| error.text).map(|()| result)
+        world.agree("the end of its work", Ok(())).map_err(|error| error.text)?;
+        world.prepare_to_finalize();
+        Ok::<R, String>(result)
     }));
     let outcome = outcome.unwrap_or_else(|_| Err("it panicked".into()));
     // One write, so that the lines of several processes do not mix.
     let line = outcome.as_ref().err().map(|text| format!("{world:?} ends the job: {text}\n"));
     eprint!("{}", line.unwrap_or_default());
-    // MPICH needs a moment on both ways out. Over TCP, version 4.0 can hang if one process finalises while
-    // another is still in the last collective (its pull request 6596); and an abort can drop unread output.
+    // MPICH needs a moment on both ways out. All must have left the exchange of `prepare_to_finalize`
+    // before one finalises, and an abort can drop unread output.
     std::thread::sleep(std::time::Duration::from_millis(200));
     outcome.unwrap_or_else(|_| world.all.abort(1))
 }
@@ -194,6 +196,18 @@ impl World {
             outcome
         });
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Over UCX's TCP, MPICH 4.0 finalises by waiting for an answer from each process that it has sent to.
+    /// Then it stops answering (its pull request 6596), so a later process that has sent to it waits for
+    /// ever. Once each has sent to all others, none stops before all have asked.
+    fn prepare_to_finalize(&self) {
+        if mpi::environment::library_version().is_ok_and(|text| text.contains("ch4:ucx")) {
+            let others = || (0..self.size()).filter(|&rank| rank != self.rank());
+            let mut arrived = vec![0; self.size()];
+            let sends = others().map(|rank| (rank, &[0][..])).collect();
+            self.exchange(sends, others().zip(arrived.chunks_mut(1)).collect(), |_| ());
+        }
     }
 
     pub(crate) fn check_root(&self, root: usize) -> Result<()> {
