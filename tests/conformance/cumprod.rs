@@ -10,6 +10,30 @@ suite!(running_products_match_a_loop, running_products_come_back_into_range);
 
 const LEN: usize = 4200;
 
+/// Each product on wide numbers, and rounded. `place` gives an element's position in its line.
+/// It is never inlined, so that `.ci/valgrind.supp` can name it apart from the comparison.
+#[inline(never)]
+fn reference<T: Sample + Number<Total: Sample>>(
+    values: &[T],
+    stride: usize,
+    place: impl Fn(usize) -> usize,
+) -> Vec<(Value, T::Total)> {
+    let mut products: Vec<(Value, T::Total)> = Vec::new();
+    for (index, value) in values.iter().enumerate() {
+        let before = (place(index) > 0).then(|| products[index - stride].0);
+        let exact = match (before, value.value()) {
+            (None, own) => own,
+            (Some(Value::Int(a)), Value::Int(b)) => Value::Int(a.wrapping_mul(b)),
+            (Some(a), b) => {
+                let ((p, q), (r, s)) = (a.parts(), b.parts());
+                Value::Complex(p * r - q * s, p * s + q * r)
+            }
+        };
+        products.push((exact, T::Total::nearest(exact)));
+    }
+    products
+}
+
 /// Checks lines of several lengths, along memory and across it. `factor` gives each element.
 fn check<T: Sample + Number<Total: Sample>, D: Backend>(
     device: &D,
@@ -18,29 +42,15 @@ fn check<T: Sample + Number<Total: Sample>, D: Backend>(
     let values: Vec<T> = (0..LEN).map(|index| T::nearest(factor(index))).collect();
     let all = Matrix::from_slice(device, (Const::<LEN>,), &values)?;
     let verify = |found: Vec<T::Total>, (rows, cols): (usize, usize), stride: usize| {
-        let mut exact = values.iter().map(|x| x.value()).collect::<Vec<_>>();
-        for index in 0..LEN {
-            let count = if stride == 1 { index % cols } else { index / cols };
-            exact[index] = match (count, exact[index.saturating_sub(stride)], exact[index]) {
-                (0, _, own) => own,
-                (_, Value::Int(a), Value::Int(b)) => Value::Int(a.wrapping_mul(b)),
-                (_, a, b) => {
-                    let ((p, q), (r, s)) = (a.parts(), b.parts());
-                    Value::Complex(p * r - q * s, p * s + q * r)
-                }
-            };
-            let (got, (re, im)) = (found[index].value(), exact[index].parts());
-            let is_right =
-                T::FORMAT.map_or(got.is(T::Total::nearest(exact[index]).value()), |format| {
-                    let working = format.ulp(1.0).min(f32::EPSILON.into());
-                    let bound = format.ulp(1.0) + 2.0 * working * count as f64;
-                    (got.parts().0 - re).hypot(got.parts().1 - im) <= bound * re.hypot(im)
-                });
-            assert!(
-                is_right,
-                "{got:?} at {index} of {rows}×{cols}, by {stride}, is not {:?}",
-                exact[index]
-            );
+        let place = |index: usize| if stride == 1 { index % cols } else { index / cols };
+        for (index, (exact, nearest)) in reference(&values, stride, place).into_iter().enumerate() {
+            let (got, (re, im)) = (found[index].value(), exact.parts());
+            let is_right = T::FORMAT.map_or(got.is(nearest.value()), |format| {
+                let working = format.ulp(1.0).min(f32::EPSILON.into());
+                let bound = format.ulp(1.0) + 2.0 * working * place(index) as f64;
+                (got.parts().0 - re).hypot(got.parts().1 - im) <= bound * re.hypot(im)
+            });
+            assert!(is_right, "{got:?} at {index} of {rows}×{cols}, by {stride}, is not {exact:?}");
         }
     };
     macro_rules! in_shapes {
