@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyopencl.array
 import scipy.fft
-from opencl import queue
+from opencl import context, queue
 from protocol import Idiom
 from pyopencl.algorithm import RadixSort
 from reikna import cluda, fft
@@ -109,7 +109,7 @@ def radix_sort(count: int) -> list[Idiom]:
     pool = pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(queue()))
     idioms = []
     for bits in (2, 4):
-        sort = RadixSort(queue().context, "uint *keys", "keys[i]", ["keys"], bits_at_a_time=bits)
+        sort = RadixSort(context(), "uint *keys", "keys[i]", ["keys"], bits_at_a_time=bits)
 
         def run(sort: Any = sort) -> Any:
             return sort(keys, allocator=pool)[0][0]
